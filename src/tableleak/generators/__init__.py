@@ -1,0 +1,72 @@
+"""Generators of synthetic tables: fit one on real rows, then sample from it.
+
+Importing this package needs no extra. A generator's own libraries load when it is made.
+"""
+
+import importlib
+import inspect
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast, runtime_checkable
+
+from tableleak.errors import InputError
+from tableleak.tables.files import FilePath
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tableleak.generators.language import LanguageGenerator
+    from tableleak.tables import Table
+
+__all__ = ["GENERATORS", "Generator", "load_generator", "make_generator"]
+
+GENERATORS = {
+    "digits": "language.DigitsGenerator",
+    "text": "language.TextGenerator",
+    "in-context": "in_context.InContextGenerator",
+    "tabpfn": "tabpfn.TabPFNGenerator",
+    "command": "command.CommandGenerator",
+}
+_LLM_EXTRA = {"opacus", "openai", "peft", "safetensors", "torch", "transformers"}
+
+
+@runtime_checkable
+class Generator(Protocol):
+    """Fit once, then sample any number of times. A seed of None comes from the OS."""
+
+    def fit(self, train: "Table | pd.DataFrame | FilePath", *, seed: int | None = None) -> Self:
+        """Learn from the training rows."""
+        ...
+
+    def sample(self, rows: int, *, seed: int | None = None) -> "pd.DataFrame":
+        """Return exactly `rows` rows, with the training table's columns in their order."""
+        ...
+
+
+def make_generator(name: str = "digits", /, **options: Any) -> Generator:
+    """Make an unfitted generator by name, as in `make_generator("digits", epochs=40)`."""
+    if name not in GENERATORS:
+        raise InputError(f"There is no generator {name!r}. Choose from {', '.join(GENERATORS)}.")
+    module, _, attribute = GENERATORS[name].partition(".")
+    factory = getattr(_import(module), attribute)
+    try:
+        inspect.signature(factory).bind(**options)
+    except TypeError as error:
+        known = ", ".join(inspect.signature(factory).parameters)
+        raise InputError(f"The {name} generator: {error}. Its options are {known}.") from None
+    return cast(Generator, factory(**options))
+
+
+def load_generator(path: FilePath) -> "LanguageGenerator":
+    """Open a model that a `digits` or `text` generator saved."""
+    return cast("LanguageGenerator", _import("language").LanguageGenerator.load(path))
+
+
+def _import(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"{__name__}.{module}")
+    except ModuleNotFoundError as error:
+        if error.name not in _LLM_EXTRA:
+            raise
+        raise InputError(
+            f'Generating needs {error.name}. In a clone of tableleak, run: pip install ".[llm]"'
+        ) from None
