@@ -5,4 +5,4 @@ class InputError(ValueError):
     """Bad input or usage. The message names the cause and the remedy, and never a cell value."""
 
     def __init__(self, *faults: str) -> None:
-        super().__init__("\n".join(faults))
+        super().__init__("\n".join(dict.fromkeys(faults)))

@@ -1,0 +1,85 @@
+"""One column of one table, as the text of its distinct cells.
+
+Every source goes through text, so `7`, `7.0` and `"7"` cannot be read differently.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tableleak.arrays import Bools, Ints
+
+# What pandas, R, SQL, spreadsheets and the UCI tables write for "no value", in lower case.
+BLANKS = (
+    *("", "-", "--", ".", "?", "\\n", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>"),
+    *("none", "null", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
+PLAIN_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?"
+FORMULA_START = r"[=+\-@\t\r]"
+
+
+def matches(text: pa.Array, pattern: str) -> Bools:
+    return np.asarray(pc.match_substring_regex(text, f"^(?:{pattern})$"), dtype=bool)
+
+
+def replace(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return pc.replace_substring_regex(text, pattern, replacement)
+
+
+class Cells:
+    """`spelling[codes]` is the column. All other arrays have one entry a distinct cell."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.from_text = column.dtype.kind not in "biufM"
+        encoded = _to_arrow(column).dictionary_encode(null_encoding="encode")
+        self.codes: Ints = np.asarray(encoded.indices)
+        self.counts: Ints = np.bincount(self.codes)
+        self.spelling: pa.Array = encoded.dictionary.cast(pa.large_string()).fill_null("")
+
+    def share(self, chosen: Bools) -> float:
+        """The share of the filled cells whose value is among the chosen."""
+        filled = ~self.blank
+        return float(self.counts[chosen & filled].sum() / max(1, self.counts[filled].sum()))
+
+    @cached_property
+    def plain(self) -> Bools:
+        """Which cells are numbers just as they stand."""
+        return matches(self.spelling, PLAIN_NUMBER)
+
+    @cached_property
+    def text(self) -> pa.Array:
+        return self.spelling if self.plain.all() else tidy(self.spelling)
+
+    @cached_property
+    def blank(self) -> Bools:
+        return np.asarray(pc.is_in(self.text, pa.array(BLANKS)), dtype=bool)
+
+
+def tidy(text: pa.Array) -> pa.Array:
+    """Text without the differences that saving and typing bring: case, spacing, Unicode form."""
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = pa.array(pd.Series(text, dtype=object).str.normalize("NFKC"), pa.large_string())
+        text = replace(replace(text, "[\u2018\u2019]", "'"), "[\u2010-\u2014\u2212]", "-")
+    text = replace(pc.utf8_trim_whitespace(pc.utf8_lower(text)), r"\s\s+|[\t\r\n]", " ")
+    return replace(text, f"^'({FORMULA_START})", r"\1")
+
+
+def label_keys(column: pd.Series) -> tuple[Ints, pa.Array]:
+    """A column's codes and their keys. Equal labels have equal keys, and a blank has ""."""
+    cells = Cells(column)
+    keys = replace(cells.text, r"^([+-]?\d+)\.0*$|^(.*[^.])\.$", r"\1\2")
+    keys = replace(replace(keys, "^true$", "1"), "^false$", "0")
+    keys = replace(keys, r"^0+(\d+)$", r"\1")
+    return cells.codes, pc.if_else(pa.array(cells.blank), "", keys)
+
+
+def _to_arrow(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind not in "biufM":
+        column = column.astype(str)
+    elif column.dtype == np.float16 or isinstance(column.dtype, pd.SparseDtype):
+        column = column.astype(str)
+    array = pa.array(column, from_pandas=True)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -1,0 +1,53 @@
+"""Dates as people spell them."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tableleak.tables.cells import Cells, matches, replace
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"([ t,]+\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|[+-]\d\d(:?\d\d)?))?)?"
+_ZONE = r"(:\d\d(?:\.\d+)?) ?(?:z|utc|[+-]\d\d(?::?\d\d)?)$"
+_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?"
+_YEAR_LAST = r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
+_NAMED = rf"(\w+, )?(\d\d?[-. ]+{_MONTH}[-, ]+|{_MONTH} \d\d?,? )\d\d(\d\d)?"
+_ABOVE_12 = r"(1[3-9]|2\d|3[01])"
+
+
+class Dates:
+    """A column's distinct cells, read as dates."""
+
+    def __init__(self, cells: Cells) -> None:
+        self.text = cells.text
+        self.shaped = matches(self.text, f"({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}){_TIME}")
+        self.zoned = bool(self.shaped.any() and matches(self.text, f".*{_ZONE}").any())
+
+    def _year_last(self) -> pa.Array:
+        return self.text.filter(matches(self.text, f"({_YEAR_LAST}){_TIME}"))
+
+    def orders(self) -> set[str]:
+        """The orders that the cells prove: `dmy` for 31/01/2024, `mdy` for 01/31/2024."""
+        text = self._year_last()
+        proofs = {"dmy": rf"{_ABOVE_12}\D.*", "mdy": rf"\d+\D{_ABOVE_12}\D.*"}
+        found = {order for order, proof in proofs.items() if matches(text, proof).any()}
+        return found or ({"dmy"} if matches(text, r"\d+\..*").any() else set())
+
+    def needs_order(self) -> bool:
+        return len(self._year_last()) > 0
+
+    def typed(self, order: str | None, *, utc: bool) -> pd.Series:
+        """The distinct cells as timestamps: in UTC, or else as the clock read on the spot."""
+        text = self.text if utc else replace(self.text, _ZONE, r"\1")
+        swap = r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"
+        text = replace(text, r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", swap)
+        cells = pd.Series(pc.utf8_upper(text), dtype="str").where(self.shaped)
+        times = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+        year_first = matches(text, f"{_YEAR_FIRST}.*")
+        for day_first, group in ((False, year_first), (order == "dmy", ~year_first)):
+            if (rest := times.isna().to_numpy() & self.shaped & group).any():
+                times[rest] = pd.to_datetime(
+                    cells[rest], format="mixed", dayfirst=day_first, errors="coerce", utc=True
+                ).dt.as_unit("us")
+        return pd.Series(np.asarray(times.dt.tz_localize(None)))

@@ -1,0 +1,134 @@
+"""One table's columns, from cells to typed values."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from tableleak.arrays import Floats
+from tableleak.errors import InputError
+from tableleak.tables.cells import Cells
+from tableleak.tables.dates import Dates
+from tableleak.tables.kinds import Kind
+from tableleak.tables.numbers import Numbers
+from tableleak.tables.read import MAX_CELL_LENGTH
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the tables, where the defaults are wrong or a file is ambiguous."""
+
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Column name to `number`, `category`, `date`, `identifier` or `text`."""
+    ignore: Sequence[str] = ()
+    """Columns to leave out."""
+    dates: str | None = None
+    """`dmy` or `mdy`, for tables whose own dates do not tell."""
+    decimal: str | None = None
+    """`.` or `,`, for tables whose own numbers do not tell."""
+    encoding: str | None = None
+    """For text files that are not in UTF-8, UTF-16 or Windows-1252."""
+
+    def __post_init__(self) -> None:
+        choices = [("--dates", self.dates, ("dmy", "mdy")), ("--decimal", self.decimal, (".", ","))]
+        for option, value, allowed in choices:
+            if value is not None and value not in allowed:
+                raise InputError(f"{option} takes '{allowed[0]}' or '{allowed[1]}'.")
+        for name, kind in self.kinds.items():
+            if kind not in tuple(Kind):
+                raise InputError(
+                    f"Column {name!r} cannot be read as {kind!r}. Choose from: {', '.join(Kind)}."
+                )
+
+
+def column_key(name: str) -> str:
+    """What is left of a column's name without letter case and word separators."""
+    name = unicodedata.normalize("NFKC", name).casefold().strip().lstrip("'").strip('"')
+    return re.sub(r"[\s_\ufeff]+|(?<=[a-z])[-.](?=[a-z])", "", name)
+
+
+def is_saved_index(name: str) -> bool:
+    return bool(re.fullmatch(r"\s*(unnamed: ?\d+(\.\d+)?|__index_level_\d+__)?\s*", name.lower()))
+
+
+class Parser:
+    """Reads the columns of one table. What one column proves about spelling holds for the rest."""
+
+    def __init__(self, raw: pd.DataFrame, role: str, reading: Reading) -> None:
+        self.role, self.reading = role, reading
+        self.raw = raw.loc[:, [not is_saved_index(name) for name in raw.columns]]
+        self.unnamed = [
+            c for n, c in raw.items() if is_saved_index(str(n)) and not Cells(c).blank.all()
+        ]
+        twice = [name for name, count in Counter(self.raw.columns).items() if count > 1]
+        if twice:
+            raise InputError(f"The {role} table has two columns named {twice[0]!r}. Rename one.")
+        self.cells = {name: Cells(self.raw[name]) for name in self.raw.columns}
+        for name, cells in self.cells.items():
+            if pc.max(pc.utf8_length(cells.spelling)).as_py() > MAX_CELL_LENGTH:
+                raise InputError(
+                    f"Column {name!r} of the {role} table has a cell of over {MAX_CELL_LENGTH:,} "
+                    "characters. Look for a quote that is never closed, or drop the column."
+                )
+        self._numbers = {name: Numbers(cells) for name, cells in self.cells.items()}
+        self._marks = {name: numbers.decimal_mark() for name, numbers in self._numbers.items()}
+
+    def _mark(self, name: str) -> str | None:
+        proven = set(self._marks.values()) - {None}
+        beside_commas = "." if self.raw.attrs.get("delimiter") == "," else None
+        shared = proven.pop() if len(proven) == 1 else None
+        return self._marks[name] or self.reading.decimal or shared or beside_commas
+
+    def numbers(self, name: str) -> Floats:
+        """The column's distinct cells as floats."""
+        return self._numbers[name].values(self._mark(name) or ".")
+
+    @cached_property
+    def dates(self) -> dict[str, Dates]:
+        return {name: Dates(cells) for name, cells in self.cells.items() if not cells.plain.all()}
+
+    def typed(self, name: str, kind: Kind, *, utc: bool) -> tuple[pd.Series, int]:
+        """The column as that kind, and how many filled cells could not be read so."""
+        cells = self.cells[name]
+        if kind is Kind.NUMBER:
+            distinct = self._as_numbers(name)
+        elif kind is Kind.DATE:
+            distinct = self._as_dates(name, utc)
+        else:
+            distinct = pd.Series(cells.spelling, dtype="str")
+            distinct = distinct.where(np.asarray(pc.utf8_length(cells.text)) > 0)
+        strays = int(cells.counts[distinct.isna().to_numpy() & ~cells.blank].sum())
+        return distinct.take(cells.codes).reset_index(drop=True), strays
+
+    def _as_numbers(self, name: str) -> pd.Series:
+        mark = self._mark(name)
+        if mark is None and self._numbers[name].has_commas():
+            raise InputError(
+                f"Column {name!r} of the {self.role} table has commas that may mark decimals or "
+                "thousands. Name the decimal mark with --decimal ',' or --decimal '.'."
+            )
+        return self._numbers[name].typed(mark or ".")
+
+    def _as_dates(self, name: str, utc: bool) -> pd.Series:
+        dates = self.dates.get(name) or Dates(self.cells[name])
+        orders = dates.orders()
+        if len(orders) == 2:
+            raise InputError(
+                f"Column {name!r} of the {self.role} table has the day first in some dates and "
+                "the month first in others. Save them all as 2024-01-31."
+            )
+        if not orders and dates.needs_order():
+            proven = set().union(*(other.orders() for other in self.dates.values()))
+            orders = {self.reading.dates} if self.reading.dates else proven
+            if len(orders) != 1:
+                raise InputError(
+                    f"In column {name!r} of the {self.role} table, day and month cannot be told "
+                    "apart. Say which comes first with --dates dmy or --dates mdy."
+                )
+        return dates.typed(next(iter(orders), None), utc=utc)

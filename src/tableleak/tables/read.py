@@ -1,0 +1,224 @@
+"""From a file or a data frame to a grid of cells under a header."""
+
+import csv
+import gzip
+import io
+import itertools
+import json
+import os
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from tableleak.errors import InputError
+
+MAX_COLUMNS = 1_000
+MAX_ROWS = 20_000_000
+MAX_CELL_LENGTH = 100_000
+
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_HEAD_ROWS = 60
+_FORMATS = "CSV, TSV, Parquet, xlsx or JSON Lines"
+
+
+def read_cells(source: object, role: str, encoding: str | None = None) -> pd.DataFrame:
+    """The cells of a table as they were given, without titles, empty rows or a totals row."""
+    if isinstance(source, str | os.PathLike):
+        frame = _read_file(Path(source), role, encoding)
+    elif isinstance(source, pd.DataFrame):
+        named = None not in source.index.names and not set(source.index.names) & set(source.columns)
+        frame = source.reset_index(drop=not named)
+    elif hasattr(source, "__arrow_c_stream__"):
+        frame = _from_arrow(pa.table(source))
+    else:
+        raise InputError(
+            f"The {role} table is a {type(source).__name__}. "
+            "Pass a path, or a pandas, Polars or Arrow table."
+        )
+    _check_size(role, *frame.shape)
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    if frame.empty:
+        raise InputError(f"The {role} table has no rows. Check that it was saved in full.")
+    return frame
+
+
+def file_format(path: Path) -> str:
+    """The ending that names a file's format, such as `.csv` for `a.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _check_size(role: str, rows: int, columns: int) -> None:
+    for count, limit, unit in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
+        if count > limit:
+            raise InputError(
+                f"The {role} table has {count:,} {unit}; the limit is {limit:,}. Work in parts."
+            )
+
+
+def _read_file(path: Path, role: str, encoding: str | None) -> pd.DataFrame:
+    where = f"the {role} table ({path})"
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot open {where}: {error.strerror}. Check the path.") from None
+    ending = file_format(path)
+    # Readers quote the cells that they choke on, so their messages are not passed on.
+    try:
+        if path.suffix.lower() == ".gz":
+            data = gzip.decompress(data)
+        if ending in (".parquet", ".pq"):
+            return _read_parquet(data)
+        if ending in (".xlsx", ".xlsm", ".xls", ".ods"):
+            return _trim(_read_workbook(data, where))
+        text = _decode(data, encoding)
+        _check_size(role, text.count("\n") - 1, 0)
+        if ending in (".jsonl", ".ndjson", ".json"):
+            return _read_json_lines(text, where)
+        return _trim(_read_delimited(text, role, where))
+    except InputError:
+        raise
+    except (UnicodeError, LookupError):
+        raise InputError(
+            f"Cannot decode {where}. Save it as UTF-8, or name its encoding with --encoding."
+        ) from None
+    except (ValueError, OSError, EOFError, csv.Error, zipfile.BadZipFile, pa.ArrowException):
+        raise InputError(
+            f"Cannot read {where}: it is damaged, or is not what its ending says. "
+            f"Save it again as {_FORMATS}."
+        ) from None
+
+
+def _decode(data: bytes, encoding: str | None) -> str:
+    import chardet
+
+    encoding = (
+        encoding
+        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    return data.decode(encoding or "utf-8")
+
+
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    # Nullable integers, or one blank would turn 19-digit numbers into floats.
+    integers = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    frame: pd.DataFrame = table.to_pandas(types_mapper=integers.get)
+    return frame.reset_index(drop=None in frame.index.names)
+
+
+def _read_parquet(data: bytes) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    return _from_arrow(pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read())
+
+
+def _read_workbook(data: bytes, where: str) -> pd.DataFrame:
+    from python_calamine import CalamineError
+
+    try:
+        sheets = pd.read_excel(
+            io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    except CalamineError:
+        raise ValueError from None
+    *others, grid = sorted(sheets.values(), key=lambda sheet: sheet.size)
+    if others and others[-1].size * 10 > grid.size:
+        raise InputError(f"Several sheets of {where} hold tables. Save the right one on its own.")
+    if grid.empty:
+        return grid
+    head = grid.head(_HEAD_ROWS).astype(str).to_numpy().tolist()
+    top = _header_row(head)
+    return grid.iloc[top + 1 :].set_axis(head[top], axis=1).astype(str)
+
+
+def _read_json_lines(text: str, where: str) -> pd.DataFrame:
+    records = []
+    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+        try:
+            record = json.loads(line.strip() or "{}")
+        except ValueError:
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(
+                f"Line {number} of {where} is not a JSON object. JSON Lines has one object a line."
+            )
+        records += [record] if record else []
+    return pd.DataFrame(records, dtype=object)
+
+
+def _read_delimited(text: str, role: str, where: str) -> pd.DataFrame:
+    import clevercsv
+
+    text = text.replace("\0", "")
+    if not text.strip():
+        return pd.DataFrame()
+    start = io.StringIO(text[:4_000_000], newline=None)
+    sample = re.sub(r"[\\']", "", "".join(itertools.islice(start, _HEAD_ROWS))[:50_000])
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    delimiter = (dialect and dialect.delimiter) or "\x1f"
+    start.seek(0)
+    lines = (line[:MAX_CELL_LENGTH] for line in start)
+    head = list(itertools.islice(csv.reader(lines, delimiter=delimiter), _HEAD_ROWS))
+    top = _header_row(head)
+    names = [str(position) for position in range(len(head[top]))]
+    _check_size(role, 0, len(names))
+
+    def ragged(row: Any) -> str:
+        if row.number <= top or not row.text.strip(delimiter + ' \t"`'):
+            return "skip"
+        faults.append(
+            f"Row {row.number} of {where} has {row.actual_columns} cells under a header of "
+            f"{len(names)}. Look there for a stray quote or separator."
+        )
+        return "error"
+
+    faults: list[str] = []
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=ragged
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        if faults:
+            raise InputError(faults[0]) from None
+        raise
+    above = sum(len(row) == len(names) for row in head[: top + 1])
+    frame: pd.DataFrame = table.slice(above).to_pandas().set_axis(head[top], axis=1)
+    frame.attrs["delimiter"] = delimiter
+    return frame
+
+
+def _header_row(head: Sequence[Sequence[str]]) -> int:
+    """The first row that names nearly every column in use; titles above it fill only a few."""
+    filled = [{i for i, cell in enumerate(row) if cell.strip()} for row in head]
+    widths = [len(row) for row, cells in zip(head, filled, strict=True) if cells]
+    width = max(reversed(widths), key=widths.count, default=0)
+    used = set().union(
+        *(cells for row, cells in zip(head, filled, strict=True) if len(row) == width)
+    )
+    used -= {0} if len(used) > 1 else set()  # a saved index has no name
+    return next((i for i, cells in enumerate(filled) if len(cells & used) > 0.75 * len(used)), 0)
+
+
+def _trim(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop rows with nothing in them, and a spreadsheet's totals row."""
+    if frame.shape[1] < 2:
+        return frame.reset_index(drop=True)
+    empty = frame.index
+    for _, column in frame.items():
+        cells = column if len(empty) == len(frame) else column.loc[empty]
+        empty = empty[(cells.isna() | cells.isin(["", " ", "-"])).to_numpy()]
+    frame = frame.drop(empty) if len(empty) else frame
+    if len(frame) > 1 and str(frame.iat[-1, 0]).strip(" :").lower() in ("total", "totals", "sum"):
+        first = frame.iloc[:, 0]
+        frame = frame.iloc[:-1] if (first == first.iat[-1]).sum() == 1 else frame
+    return frame.reset_index(drop=True)

@@ -1,0 +1,57 @@
+"""Splitting real rows before a generator is trained."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Ints
+from tableleak.errors import InputError
+from tableleak.tables.features import label_codes
+from tableleak.tables.parse import Reading
+from tableleak.tables.schema import load_tables
+
+
+class Split(NamedTuple):
+    train: pd.DataFrame
+    holdout: pd.DataFrame
+    reference: pd.DataFrame
+
+
+def split(
+    data: object,
+    *,
+    holdout: float = 0.2,
+    reference: float = 0.1,
+    group: str | None = None,
+    seed: int = 0,
+    reading: Reading | None = None,
+) -> Split:
+    """Deal a table's rows at random into train, holdout and reference, with cells unchanged.
+
+    `holdout` and `reference` are shares of the rows or, with `group`, of the people named in that
+    column, whose rows stay together.
+    """
+    if not (holdout > 0 and reference >= 0 and holdout + reference < 1):
+        raise InputError("The holdout and reference shares must be positive and add up to under 1.")
+    tables = load_tables({"input": data}, reading)
+    raw = tables["input"].raw
+    units = people(raw[tables.find(group, "--group").name]) if group else np.arange(len(raw))
+    count = int(units.max()) + 1
+    place = generator(seed).permutation(count)[units]
+    part = np.digitize(place, [round(holdout * count), round((holdout + reference) * count)])
+    if not (part == 0).any() or not (part == 2).any():
+        raise InputError(f"{count} {'people' if group else 'rows'} are too few to split.")
+    return Split(*(raw[part == number].reset_index(drop=True) for number in (2, 0, 1)))
+
+
+def people(column: pd.Series) -> Ints:
+    """A number from 0 up for each person. A row with no name counts as a person of its own."""
+    codes, blank = label_codes(column)
+    return pd.factorize(np.where(blank, -1 - np.arange(len(codes)), codes))[0]
+
+
+def generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise InputError("The seed must be a whole number, 0 or more.")
+    return np.random.default_rng(seed)
