@@ -1,0 +1,126 @@
+"""Made-up identifiers and text in the style of a column, with none of its values."""
+
+import math
+import re
+import string
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Ints
+
+_TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
+_DIGIT, _LEADING, _UPPER, _LOWER = map(chr, range(4))  # masks, numbered like the alphabets
+_STUDIED = 2_000
+_SPARSE = 1_000  # made-up values meet a real one in fewer than one table of this many
+_TRIES = 3
+
+
+def fresh_identifiers(
+    column: pd.Series, rng: np.random.Generator, rows: int | None = None
+) -> pd.Series:
+    """Replace a text column's identifiers with made-up ones that look like them.
+
+    Blanks stay blank, and cells that were equal stay equal. A column that only numbers the rows
+    is kept. With `rows`, the result has that many cells, and repeats no identifier.
+    """
+    if (start := _counts_from(column)) is not None:
+        return pd.Series(np.arange(len(column) if rows is None else rows) + start).astype("str")
+    codes, distinct = pd.factorize(column)
+    if rows is not None:
+        codes = np.where(rng.choice(codes, rows) < 0, -1, np.arange(rows))
+    made = Lookalikes(pd.Series(distinct), unique=True).make(int(codes.max(initial=-1)) + 1, rng)
+    return pd.Series(np.array([*made, None], dtype=object)[codes], dtype="str")
+
+
+def _counts_from(column: pd.Series) -> int | None:
+    for start in (0, 1):
+        if len(column) and column.iloc[:1].tolist() == [str(start)]:
+            counter = pd.Series(np.arange(len(column)) + start, column.index).astype("str")
+            return start if column.eq(counter).all() else None
+    return None
+
+
+class Lookalikes:
+    """Makes text with the lengths, the punctuation and the commonest words of some distinct values.
+
+    A word is kept only if a good share of the values have it, as `example.com` or `Mrs`. Values
+    that are to be `unique` get longer than any real one where chance could otherwise hit one:
+    avoiding the real values instead would show them as the gaps.
+    """
+
+    def __init__(self, distinct: pd.Series, *, unique: bool) -> None:
+        self.taken, self.unique = set(distinct.tolist()), unique
+        studied = [_TOKEN.findall(x) for x in distinct.iloc[:: 1 + len(distinct) // _STUDIED]]
+        counts = Counter(token for tokens in studied for token in set(tokens))
+        least = {False: max(10, len(studied) / 50), True: max(10, len(studied) / 5)}
+        self.kept = {t for t, n in counts.items() if n >= least[t.isdigit()] or not t.isalnum()}
+        used = set("".join(counts.keys() - self.kept))
+        self.alphabets = [string.digits, string.digits[1:]]
+        for letters in (string.ascii_uppercase, string.ascii_lowercase):
+            seen = "".join(sorted(used.intersection(letters)))  # so that hexadecimal stays so
+            self.alphabets.append(seen if len(seen) >= 6 else letters)
+        self.shapes = [tuple(t if t in self.kept else _mask(t) for t in x) for x in studied]
+        # Any kept word may stand for another in the same place, so that no sentence is handed on.
+        self.words: dict[int, list[str]] = defaultdict(list)
+        for tokens in studied:
+            for place, token in enumerate(tokens):
+                if token in self.kept and token.isalpha():
+                    self.words[place].append(token)
+        self.longest = int(distinct.str.len().max()) if len(distinct) else 0
+
+    def make(self, count: int, rng: np.random.Generator) -> list[str]:
+        room = math.log10(_SPARSE * (1 + count) * (1 + len(self.taken)))
+        made: list[str] = []
+        taken, attempt = set(self.taken), 0
+        while len(made) < count:
+            picks = Counter(rng.integers(len(self.shapes), size=count - len(made)).tolist())
+            for pick, number in picks.items():
+                shape = self.shapes[pick]
+                extra = max(0, attempt - _TRIES) + self.unique * self._short_by(shape, room)
+                for value in self._fill(shape, number, extra, rng):
+                    if value not in taken:
+                        made.append(value)
+                        taken.update([value] if self.unique else [])
+            attempt += 1
+        return [made[i] for i in rng.permutation(count)]
+
+    def _short_by(self, shape: tuple[str, ...], room: float) -> int:
+        """The digits to add, until a shape has 10**room values or is longer than any real one."""
+        mask = "".join(shape)
+        own = sum(mask.count(chr(i)) * math.log10(len(a)) for i, a in enumerate(self.alphabets))
+        return max(0, min(math.ceil(room - own), self.longest + 1 - len(mask)))
+
+    def _fill(
+        self, shape: tuple[str, ...], count: int, extra: int, rng: np.random.Generator
+    ) -> list[str]:
+        """`count` values of one shape, with `extra` more digits."""
+        tokens = list(shape)
+        digits = [i for i, token in enumerate(tokens) if token[0] in (_DIGIT, _LEADING)]
+        grown = digits[-1] if digits else 0
+        tokens[grown] += _DIGIT * extra
+        columns = []
+        for place, token in enumerate(tokens):
+            if token in self.kept and token.isalpha():
+                columns.append(np.array(self.words[place])[_among(self.words[place], count, rng)])
+                continue
+            letters = np.tile(np.array([ord(c) for c in token], np.uint32), (count, 1))
+            for i, alphabet in enumerate(self.alphabets):
+                if chr(i) in token:
+                    masked = letters == i
+                    points = np.array([ord(c) for c in alphabet])
+                    letters[masked] = points[_among(alphabet, int(masked.sum()), rng)]
+            columns.append(letters.view(f"U{len(token)}")[:, 0])
+        return ["".join(row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def _mask(token: str) -> str:
+    """A token with each character replaced by the mask of its alphabet."""
+    if token.isdigit():
+        return (_DIGIT if token[0] == "0" else _LEADING) + _DIGIT * (len(token) - 1)
+    return "".join(_UPPER if c.isupper() else _LOWER for c in token)
+
+
+def _among(choices: str | list[str], count: int, rng: np.random.Generator) -> Ints:
+    return rng.integers(len(choices), size=count)

@@ -1,0 +1,51 @@
+"""A column of labels or free text as codes that can be drawn, and back."""
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Floats, Ints
+from tableleak.defenses.identifiers import Lookalikes
+
+_AXES = 12  # a column with more labels is placed by random directions, not one-hot
+_WEIGHT = 1.4  # two labels are as far apart as two standard deviations of a number
+
+
+class Labels:
+    """A column's common labels, as codes. Blanks and rare labels are -1, and are never drawn.
+
+    A label is common if `common` of the rows `pool` hold it. Where most cells are rare, as in free
+    text or ticket numbers, it takes more than that, and the rare ones share the code `made_up`.
+    """
+
+    def __init__(self, column: pd.Series, pool: Ints, common: int, is_text: bool) -> None:
+        codes, distinct = pd.factorize(column)
+        counts = np.bincount(codes[pool] + 1, minlength=len(distinct) + 1)[1:]
+        is_open = is_text or counts[counts < common].sum() > counts.sum() / 2
+        kept = counts >= (max(20, common, len(pool) / 50) if is_open else common)
+        self.names = np.array([*distinct[kept], None, None], dtype=object)
+        self.made_up = int(kept.sum())
+        self.keys = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
+        self.codes, self.maker = self.keys, None
+        if is_open and not kept.all():
+            self.codes = np.where((self.keys < 0) & (codes >= 0), self.made_up, self.keys)
+            self.maker = Lookalikes(pd.Series(distinct), unique=not is_text)
+
+    def places(self, rng: np.random.Generator) -> Floats:
+        """A point for each row, such that different labels are about equally far apart."""
+        count = int(self.codes.max()) + 1
+        axes = np.eye(count) if count <= _AXES else rng.standard_normal((count, _AXES))
+        axes *= _WEIGHT / np.linalg.norm(axes, axis=1, keepdims=True)
+        with_blank: Floats = np.vstack([axes, np.zeros((1, axes.shape[1]))]).astype(np.float32)
+        return with_blank[self.codes]
+
+    def complete(self, drawn: Ints, rng: np.random.Generator) -> Ints:
+        """Give a label of the whole column to the rows whose group had none."""
+        if (drawn < 0).any() and (self.codes >= 0).any():
+            drawn[drawn < 0] = rng.choice(self.codes[self.codes >= 0], (drawn < 0).sum())
+        return drawn
+
+    def typed(self, codes: Ints, rng: np.random.Generator) -> pd.Series:
+        cells = self.names[codes]
+        if self.maker:
+            cells[codes == self.made_up] = self.maker.make(int((codes == self.made_up).sum()), rng)
+        return pd.Series(cells, dtype="str")

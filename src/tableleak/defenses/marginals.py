@@ -1,0 +1,158 @@
+"""One column's distribution, smoothed until no rare value is left in it."""
+
+import numpy as np
+
+from tableleak.arrays import Floats, Ints
+from tableleak.tables.precision import (
+    decimal_places,
+    distinct_sample,
+    magnitude,
+    scaled,
+    significant_digits,
+)
+
+FEWEST = 3
+"""A value that fewer rows hold is rare at any strength."""
+_SCALE_POINTS = 20  # a column with no more values than this may be a scale, or codes
+_NEARLY_ALL = 0.98  # a generator's few slips do not set a column's precision
+_NARROWEST = 5  # rows in the outermost bin
+_STEEPEST = 10.0  # a steeper curve would heap a bin's values on one edge
+
+
+class Grid:
+    """The precision of some numbers: decimals, a step such as 0.005, and significant digits."""
+
+    def __init__(self, values: Floats) -> None:
+        sample = distinct_sample(values)
+        self.decimals, self.multiple, self.digits, self.exact = 0, 1, 17, True
+        if not len(sample):
+            return
+        self.digits = int(significant_digits(sample).max())
+        places = decimal_places(sample)
+        self.decimals = int(np.quantile(places, _NEARLY_ALL, method="higher"))
+        units = np.rint(scaled(sample, self.decimals))
+        self.exact = bool(np.abs(units).max() < 2.0**53) and abs(self.decimals) <= 22
+        if self.exact and len(sample) >= 8:
+            whole = units.astype(np.int64)
+            steps, counts = np.unique(np.gcd(whole[1:], whole[:-1]), return_counts=True)
+            likely = steps[np.argsort(-counts)[:8]]
+            fits = [s for s in likely if s and np.mean(whole % s == 0) >= _NEARLY_ALL]
+            self.multiple = int(max(fits, default=1))
+
+    def steps(self, values: Floats) -> Floats:
+        """Values in steps of the grid, not rounded."""
+        return scaled(values, self.decimals) / self.multiple if self.exact else values
+
+    def values(self, steps: Floats) -> Floats:
+        """The nearest values on the grid."""
+        if self.exact:
+            steps = scaled(np.rint(steps) * self.multiple, -self.decimals)
+        if self.multiple == 1 and self.digits < 15:
+            places = self.digits - 1 - magnitude(steps)
+            places = np.minimum(places, self.decimals) if self.exact else places
+            steps = scaled(np.rint(scaled(steps, places)), -places)
+        return steps + 0.0
+
+
+class Marginal:
+    """A column's range, precision and point masses, with a smooth curve between the masses.
+
+    `values` are all of the column's, and set the shares. `counted` leaves out rows that a generator
+    merely repeated, and sets the shape. A point mass takes `common` rows at the very least.
+    """
+
+    def __init__(self, values: Floats, counted: Floats, size: int, common: int) -> None:
+        values, counted = values[~np.isnan(values)], counted[~np.isnan(counted)]
+        distinct, counts = np.unique(counted, return_counts=True)
+        is_scale = len(distinct) <= _SCALE_POINTS
+        is_scale &= counts[counts >= common].sum() >= 0.9 * len(counted)
+        least = common if is_scale else max(10, common, np.sqrt(len(counted)) / 2)
+        self.masses = distinct[counts >= least]
+        rest = np.sort(counted[~np.isin(counted, self.masses)])
+        self.curves: list[_Curve] = []
+        if is_scale or len(rest) < (_NARROWEST if len(self.masses) else FEWEST):
+            nearest = np.searchsorted((self.masses[1:] + self.masses[:-1]) / 2, values)
+            rows = np.bincount(nearest, minlength=len(self.masses)).tolist()
+        else:
+            values = np.sort(values)
+            widths = max(_NARROWEST, size // 6), max(size, int(1.5 * np.sqrt(len(rest))))
+            for part in _by_precision(rest):
+                grid = Grid(part if len(np.unique(part)) >= 10 else counted)
+                repeated = values[np.isin(values, part)]
+                self.curves.append(_Curve(part, repeated, self.masses, grid, *widths))
+            held = values.searchsorted(self.masses, "right") - values.searchsorted(self.masses)
+            rows = [*held.tolist(), *(curve.rows for curve in self.curves)]
+        self.shares = np.cumsum(rows) / max(1, len(values))
+
+    def sample(self, count: int, offsets: Floats) -> Floats:
+        """`count` values in rising order, one from each slice of the distribution.
+
+        `offsets`, from 0 to 1, say where in its slice each is taken. A column of one or two values
+        has nothing to hide them among, and gives NaN.
+        """
+        if not len(self.masses) and not self.curves:
+            return np.full(count, np.nan)
+        rows = np.diff(np.rint(self.shares * count).astype(np.int64), prepend=0)
+        parts = [np.repeat(self.masses, rows[: len(self.masses)])]
+        for curve, n in zip(self.curves, rows[len(self.masses) :], strict=True):
+            parts.append(curve.quantiles((np.arange(n) + offsets[:n]) / max(n, 1)))
+        return np.sort(np.concatenate(parts))
+
+
+def _by_precision(values: Floats) -> list[Floats]:
+    """Round and other values apart, as with ages that are whole but for a few infants'."""
+    distinct, places = np.unique(values, return_inverse=True)
+    places = np.maximum(decimal_places(distinct), 0)[places]
+    is_round = places <= np.quantile(places, 0.7, method="higher")
+    return [values[is_round], values[~is_round]] if (~is_round).sum() >= 10 else [values]
+
+
+class _Curve:
+    """A quantile function that knows only the edges, the shares and the means of some bins."""
+
+    def __init__(
+        self, counted: Floats, values: Floats, masses: Floats, grid: Grid, narrow: int, wide: int
+    ) -> None:
+        self.grid, self.rows = grid, len(values)
+        # The point masses are cut out of the axis, so that nothing smooth lands on them.
+        holes = grid.steps(masses) if grid.exact else np.empty(0)
+        holes = np.rint(holes[np.abs(holes - np.rint(holes)) < 1e-6])
+        self.holes = holes - np.arange(len(holes))
+        steps = grid.steps(counted)
+        steps = steps - np.searchsorted(holes, steps)
+        self.low, self.high = counted[0], counted[-1]
+
+        bounds = _bins(len(counted), wide, narrow)
+        inner = steps[bounds[1:-1] - 1] / 2 + steps[bounds[1:-1]] / 2
+        self.edges = np.concatenate([steps[:1], inner, steps[-1:]])
+        first, after = (values.searchsorted(counted, side) for side in ("left", "right"))
+        ties = counted.searchsorted(counted, "right") - counted.searchsorted(counted)
+        self.levels = np.append(0, np.cumsum((after - first) / ties))[bounds] / len(values)
+        means = np.add.reduceat(steps, bounds[:-1]) / np.diff(bounds)
+        widths = np.diff(self.edges)
+        centre = np.divide(means - self.edges[:-1], widths, where=widths > 0, out=widths * 0 + 0.5)
+        self.centres = np.clip(centre, 1 / (1 + _STEEPEST), _STEEPEST / (1 + _STEEPEST))
+
+    def quantiles(self, levels: Floats) -> Floats:
+        at = np.minimum(np.searchsorted(self.levels, levels, "right"), len(self.centres)) - 1
+        within = (levels - self.levels[at]) / np.diff(self.levels)[at]
+        centre = self.centres[at]
+        # A power curve through each bin gives it the mean that it had.
+        power = np.maximum(centre, 1 - centre) / np.minimum(centre, 1 - centre)
+        curved = np.where(centre < 0.5, within**power, 1 - np.abs(1 - within) ** power)
+        steps = self.edges[at] + curved * np.diff(self.edges)[at]
+        if self.grid.exact:
+            steps = np.rint(steps)
+            steps += np.searchsorted(self.holes, steps, "right")
+        return np.clip(self.grid.values(steps), self.low, self.high)
+
+
+def _bins(count: int, widest: int, narrowest: int) -> Ints:
+    """Bounds of bins that double in width from each end, up to `widest`."""
+    tail, width = [0], narrowest
+    while width < widest and 2 * (tail[-1] + width) + width <= count:
+        tail.append(tail[-1] + width)
+        width *= 2
+    inside = count - 2 * tail[-1]
+    middle = np.linspace(tail[-1], count - tail[-1], max(1, inside // widest) + 1).round()
+    return np.unique(np.concatenate([tail, middle, count - np.array(tail)]).astype(np.int64))

@@ -1,0 +1,100 @@
+"""A number or date column as plain floats, and back."""
+
+from collections import Counter
+from decimal import Context, Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Floats
+from tableleak.defenses.marginals import FEWEST
+from tableleak.tables import as_floats
+from tableleak.tables.numbers import EXACT_BELOW
+
+_DAY = 86_400
+_WIDE = Context(prec=400)
+
+
+class Quantity:
+    """A typed column of numbers. `parts` are what is redrawn, and `join` puts them together."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.dtype = column.dtype
+        self.values = as_floats(column)
+        self.parts = [self.values]
+
+    def join(self, parts: list[Floats]) -> Floats:
+        return parts[0]
+
+    def typed(self, values: Floats) -> pd.Series:
+        return pd.Series(values).astype(self.dtype)
+
+
+class Moment(Quantity):
+    """Dates, as a day and a time of day: smoothing them as one would erase the daily rhythm.
+
+    Days are counted on the column's own calendar, so that working days, weeks and firsts of the
+    month stay what they are.
+    """
+
+    def __init__(self, column: pd.Series) -> None:
+        super().__init__(column)
+        days = np.floor(self.values / _DAY)
+        seen = np.unique(days[~np.isnan(days)]).astype(np.int64)
+        self.calendar = np.arange(seen[0], seen[-1] + 1)
+        self.calendar = self.calendar[np.isin(self.calendar % 7, seen % 7)]
+        for after in (0, 1):
+            if _starts_month(seen + after).all():
+                self.calendar = self.calendar[_starts_month(self.calendar + after)]
+        counted = np.where(np.isnan(days), np.nan, np.searchsorted(self.calendar, days))
+        self.parts = [counted, np.round(self.values - days * _DAY, 6)]
+
+    def join(self, parts: list[Floats]) -> Floats:
+        days = np.interp(np.rint(parts[0]), np.arange(len(self.calendar)), self.calendar)
+        return np.clip(days * _DAY + parts[1], np.nanmin(self.values), np.nanmax(self.values))
+
+    def typed(self, values: Floats) -> pd.Series:
+        seconds = np.floor(values)
+        micro = np.rint((values - seconds) * 1e6).astype("timedelta64[us]")
+        return pd.Series(seconds.astype("datetime64[s]") + micro).astype(self.dtype)
+
+
+def _starts_month(days: Any) -> Any:
+    dates = days.astype("datetime64[D]")
+    return dates == dates.astype("datetime64[M]")
+
+
+class LongNumber(Quantity):
+    """Numbers with more digits than a float holds, measured from the smallest where that helps."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.dtype = column.dtype
+        cells = [None if pd.isna(x) else Decimal(str(x)) for x in column.astype(object)]
+        counts = Counter(x for x in cells if x is not None)
+        self.low, self.high = min(counts), max(counts)
+        self.origin = self.low if self.high - self.low < EXACT_BELOW else Decimal(0)
+        self.values = np.array([np.nan if x is None else self._float(x) for x in cells])
+        self.parts = [self.values]
+        self.common = {self._float(x): x for x, count in counts.items() if count >= FEWEST}
+
+    def _float(self, exact: Decimal) -> float:
+        return float(_WIDE.subtract(exact, self.origin))
+
+    def _exact(self, value: float) -> Decimal | int:
+        exact = self.common.get(value, _WIDE.add(self.origin, Decimal(repr(value))))
+        exact = min(max(exact, self.low), self.high)
+        return exact if self.dtype.kind == "O" else int(exact)
+
+    def typed(self, values: Floats) -> pd.Series:
+        cells = [None if np.isnan(value) else self._exact(value) for value in values.tolist()]
+        return pd.Series(cells, dtype=self.dtype)
+
+
+def quantity(column: pd.Series) -> Quantity:
+    if column.isna().all():
+        return Quantity(column)
+    if column.dtype.kind == "M":
+        return Moment(column)
+    is_long = column.dtype.kind in "iO" and np.nanmax(np.abs(as_floats(column))) >= EXACT_BELOW
+    return LongNumber(column) if is_long else Quantity(column)
