@@ -1,0 +1,1 @@
+"""Fast kernels: arrays in, arrays out. None holds a full distance matrix."""

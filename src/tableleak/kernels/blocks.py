@@ -1,0 +1,106 @@
+"""Compiling kernels, and running one over blocks of work on threads or on a cluster."""
+
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from tableleak.errors import InputError
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, without the interpreter lock, and keep the result on disk."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return cast(F, numba.njit(**options)(function))
+
+
+def inline(function: F) -> F:
+    """Compile a piece of a kernel into its callers."""
+    return cast(F, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
+
+
+def aligned(size: int, dtype: type[np.generic]) -> Any:
+    """Scratch space that starts on a cache line; a vector that straddles two loads half as fast."""
+    raise NotImplementedError("only for use inside kernels")
+
+
+@numba.extending.overload(aligned)  # type: ignore[untyped-decorator]
+def _aligned(size: Any, dtype: Any) -> Any:
+    def allocate(size: Any, dtype: Any) -> Any:
+        space = np.empty(size + 64, dtype)
+        start = np.intp(-space.ctypes.data & np.uintp(63)) // space.itemsize
+        return space[start : start + size]
+
+    return allocate
+
+
+def slices(count: int, cost: float, multiple: int = 1) -> list[slice]:
+    """Cut `count` items, of about `cost` operations each, into blocks.
+
+    Blocks are small enough to share out evenly and to let Ctrl-C through.
+    """
+    size = min(count / (4 * numba.config.NUMBA_NUM_THREADS), 4e9 / max(cost, 1))
+    step = multiple * max(1, int(size / multiple))
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def run_blocks(function: Callable[..., T], blocks: Sequence[Any], *shared: Any) -> list[T]:
+    """`[function(block, *shared) for block in blocks]`, in parallel."""
+    if (client := _client.get()) is not None:
+        (remote,) = client.scatter([_Call(function, shared)], hash=False)
+        parts = client.scatter(list(blocks), hash=False)
+        return list(client.gather(client.map(_Call.on, [remote] * len(parts), parts, pure=False)))
+    if len(blocks) == 1:
+        return [function(blocks[0], *shared)]
+    pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
+    try:
+        return list(pool.map(lambda block: function(block, *shared), blocks))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+class _Call:
+    """A kernel by name, so that a worker uses its own compiled copy."""
+
+    def __init__(self, function: Callable[..., Any], shared: tuple[Any, ...]) -> None:
+        self.module, self.name, self.shared = function.__module__, function.__name__, shared
+
+    def on(self, block: Any) -> Any:
+        return getattr(importlib.import_module(self.module), self.name)(block, *self.shared)
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    """Within this block, kernels run on the Dask cluster at that address, if one is given."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        distributed = importlib.import_module("distributed")
+    except ImportError:
+        raise InputError('--scheduler needs Dask: pip install ".[benchmark]" in a clone.') from None
+    try:
+        client = distributed.Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
+    token = _client.set(client)
+    try:
+        if not client.nthreads():
+            raise InputError(f"The Dask cluster at {scheduler} has no workers. Start one.")
+        yield
+    finally:
+        _client.reset(token)
+        client.close()
