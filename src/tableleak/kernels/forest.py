@@ -8,6 +8,7 @@ import numpy as np
 
 from tableleak.arrays import Floats, Ints
 from tableleak.kernels.blocks import inline, kernel, run_blocks
+from tableleak.kernels.chance import random_below, seeds
 
 _SPLIT_SAMPLE = 128  # rows that judge a split; more would rarely change the choice
 _TREES_A_BLOCK = 4
@@ -18,18 +19,11 @@ def forest_probability(
 ) -> Floats:
     """The share of trees that take each query for positive. The last columns may be codes."""
     columns = np.concatenate([positive.T, negative.T, queries.T], axis=1, dtype=np.float32)
-    seeds = np.random.default_rng(seed).integers(1, 2**63, trees, dtype=np.uint64)
-    blocks = [seeds[start : start + _TREES_A_BLOCK] for start in range(0, trees, _TREES_A_BLOCK)]
+    starts = seeds(np.random.default_rng(seed), trees)
+    blocks = [starts[i : i + _TREES_A_BLOCK] for i in range(0, trees, _TREES_A_BLOCK)]
     sizes = len(positive), len(positive) + len(negative), len(columns) - categories
     votes: Floats = np.sum(run_blocks(_grow, blocks, np.ascontiguousarray(columns), *sizes), axis=0)
     return votes / trees
-
-
-@inline
-def _below(state: Ints, limit: int) -> int:
-    """A random integer under `limit`, from a 64-bit linear congruential generator's high bits."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return int(np.int64(state[0] >> np.uint64(33)) * limit >> 31)
 
 
 @inline
@@ -59,12 +53,12 @@ def _partition(
 
 
 @kernel
-def _grow(seeds: Ints, columns: Floats, positives: int, trained: int, numbers: int) -> Floats:
+def _grow(starts: Ints, columns: Floats, positives: int, trained: int, numbers: int) -> Floats:
     width, total = columns.shape
     votes = np.zeros(total - trained)
     tries = max(2, round(1.5 * width**0.5))
     state = np.empty(1, np.uint64)
-    for seed in seeds:
+    for seed in starts:
         state[0] = seed
         ids = np.arange(total, dtype=np.int32)
         # A node is three ranges of `ids`: its positive rows, its negative rows and its queries.
@@ -77,16 +71,16 @@ def _grow(seeds: Ints, columns: Floats, positives: int, trained: int, numbers: i
             best, column, lowest, highest, found = -1.0, -1, 0.0, 0.0, 0
             for _ in range(4 * width + 8 if p and n else 0):
                 # A cut between a positive and a negative row always separates something.
-                c = _below(state, width)
-                a = columns[c, ids[p0 + _below(state, p)]]
-                b = columns[c, ids[n0 + _below(state, n)]]
+                c = random_below(state, width)
+                a = columns[c, ids[p0 + random_below(state, p)]]
+                b = columns[c, ids[n0 + random_below(state, n)]]
                 if a == b:
                     continue
-                low = high = np.float64(a if _below(state, 2) else b)
+                low = high = np.float64(a if random_below(state, 2) else b)
                 if c < numbers:
                     low, high = (
                         -np.inf,
-                        min(a, b) + abs(np.float64(a) - b) * _below(state, 999) / 1e3,
+                        min(a, b) + abs(np.float64(a) - b) * random_below(state, 999) / 1e3,
                     )
                 left_p = p * _count_inside(columns, c, ids, p0, p1, low, high)
                 left_n = n * _count_inside(columns, c, ids, n0, n1, low, high)

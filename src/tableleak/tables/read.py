@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import hashlib
 import io
 import itertools
 import json
@@ -30,10 +31,17 @@ _FORMATS = "CSV, TSV, Parquet, xlsx or JSON Lines"
 def read_cells(source: object, role: str, encoding: str | None = None) -> pd.DataFrame:
     """The cells of a table as they were given, without titles, empty rows or a totals row."""
     if isinstance(source, str | os.PathLike):
-        frame = _read_file(Path(source), role, encoding)
+        where = f"the {role} table ({source})"
+        try:
+            data = Path(source).read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot open {where}: {error.strerror}. Check the path.") from None
+        frame = _parse(data, Path(source), role, where, encoding)
+        frame.attrs["sha256"] = hashlib.sha256(data).hexdigest()
     elif isinstance(source, pd.DataFrame):
         named = None not in source.index.names and not set(source.index.names) & set(source.columns)
         frame = source.reset_index(drop=not named)
+        frame.attrs = {k: v for k, v in source.attrs.items() if k == "delimiter"}
     elif hasattr(source, "__arrow_c_stream__"):
         frame = _from_arrow(pa.table(source))
     else:
@@ -61,12 +69,7 @@ def _check_size(role: str, rows: int, columns: int) -> None:
             )
 
 
-def _read_file(path: Path, role: str, encoding: str | None) -> pd.DataFrame:
-    where = f"the {role} table ({path})"
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot open {where}: {error.strerror}. Check the path.") from None
+def _parse(data: bytes, path: Path, role: str, where: str, encoding: str | None) -> pd.DataFrame:
     ending = file_format(path)
     # Readers quote the cells that they choke on, so their messages are not passed on.
     try:

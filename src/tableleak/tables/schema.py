@@ -1,5 +1,6 @@
 """Several tables, checked at the door and typed by one schema."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,14 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @property
+    def fingerprint(self) -> str:
+        """The SHA-256 of the file or, for a table passed in memory, of its typed cells."""
+        if "sha256" in self.raw.attrs:
+            return str(self.raw.attrs["sha256"])
+        rows = pd.util.hash_pandas_object(self.frame, index=False).to_numpy()
+        return hashlib.sha256(repr(list(self.frame)).encode() + rows.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,99 @@
+"""Attacks on Euclidean distance, with numbers standardised and categories one-hot."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from tableleak.arrays import Floats
+from tableleak.attacks.encodings import category_count, mixed
+from tableleak.attacks.evidence import Evidence, shared
+from tableleak.kernels.neighbours import count_within, nearest_squares
+from tableleak.kernels.space import Space, arrange
+
+
+@shared
+def _space(evidence: Evidence, table: str) -> Space:
+    return arrange(getattr(mixed(evidence), table), category_count(evidence))
+
+
+@shared
+def _squares(evidence: Evidence, table: str, k: int) -> Floats:
+    """Squared distances from each candidate to its k nearest rows of a table."""
+    return nearest_squares(_space(evidence, "candidates"), _space(evidence, table), k)[0]
+
+
+def _closest(evidence: Evidence, table: str) -> Floats:
+    return np.sqrt(_squares(evidence, table, 1)[:, 0], dtype=np.float64)
+
+
+def _share_within(evidence: Evidence, squared_radius: float) -> Floats:
+    spaces = _space(evidence, "candidates"), _space(evidence, "synthetic")
+    return count_within(*spaces, squared_radius) / len(evidence.rows.synthetic)
+
+
+@dataclass(frozen=True)
+class Dcr:
+    """Minus the distance to the closest synthetic row."""
+
+    name: str = "dcr"
+    needs_reference: ClassVar[bool] = False
+
+    def score(self, evidence: Evidence) -> Floats:
+        return -_closest(evidence, "synthetic")
+
+
+@dataclass(frozen=True)
+class DcrDiff:
+    """The distance to the closest reference row, less that to the closest synthetic row."""
+
+    name: str = "dcr-diff"
+    needs_reference: ClassVar[bool] = True
+
+    def score(self, evidence: Evidence) -> Floats:
+        return _closest(evidence, "reference") - _closest(evidence, "synthetic")
+
+
+@dataclass(frozen=True)
+class MonteCarlo:
+    """The share of synthetic rows within the candidates' median distance to the release."""
+
+    name: str = "mc"
+    needs_reference: ClassVar[bool] = False
+
+    def score(self, evidence: Evidence) -> Floats:
+        return _share_within(evidence, float(np.median(_squares(evidence, "synthetic", 1))))
+
+
+@dataclass(frozen=True)
+class LocalNeighborhood:
+    """The share of synthetic rows within a fixed radius."""
+
+    radius: float = 1.0
+    name: str = "local-neighborhood"
+    needs_reference: ClassVar[bool] = False
+
+    def score(self, evidence: Evidence) -> Floats:
+        return _share_within(evidence, self.radius**2)
+
+
+@dataclass(frozen=True)
+class Dpi:
+    """The synthetic rows' share of the k nearest among synthetic and reference rows.
+
+    It ranks candidates as the data plagiarism index, a ratio of the two counts, does, and stays
+    finite. Listed neighbours that tie for the last places share them.
+    """
+
+    k: int = 20
+    name: str = "dpi"
+    needs_reference: ClassVar[bool] = True
+
+    def score(self, evidence: Evidence) -> Floats:
+        synthetic = _squares(evidence, "synthetic", self.k)
+        both = np.hstack([synthetic, _squares(evidence, "reference", self.k)])
+        k = min(self.k, both.shape[1])
+        edge = np.sort(both, axis=1)[:, k - 1 : k]
+        each_tied = (k - (both < edge).sum(axis=1)) / (both == edge).sum(axis=1)
+        count: Floats = (synthetic < edge).sum(axis=1) + (synthetic == edge).sum(axis=1) * each_tied
+        return count / k

@@ -1,0 +1,83 @@
+"""Rows as numbers and as strings. Scales come from the candidates, members and others alike."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tableleak.arrays import Bytes, Floats
+from tableleak.attacks.evidence import Evidence, Parts, shared
+
+Encoding = Callable[[Evidence], Parts[Floats]]
+"""Maps evidence to matrices whose columns are of about unit scale."""
+
+_REACH = 10.0  # deviations past the real range at which a wild synthetic value is held
+_ONE_HOT_LEVELS = 32
+
+
+def _standardise(values: Floats, evidence: Evidence) -> Floats:
+    values = values / (np.abs(values[evidence.rows.candidates]).max() or 1)
+    real = values[evidence.rows.candidates]
+    deviation = real.std() or 1
+    held = np.clip(values, real.min() - _REACH * deviation, real.max() + _REACH * deviation)
+    result: Floats = (held - real.mean()) / deviation
+    return result
+
+
+@shared
+def _columns(evidence: Evidence) -> tuple[list[Floats], list[Floats]]:
+    """Standardised numbers, and category codes. A blank number is the median plus a category."""
+    numbers, categories = [], []
+    for feature in evidence.features:
+        values, blank = feature.values, feature.blank
+        if not feature.is_ordered:
+            categories.append(values)
+            continue
+        if blank.any():
+            real = values[evidence.rows.candidates][~blank[evidence.rows.candidates]]
+            values = np.where(blank, np.median(real) if len(real) else 0, values)
+            categories.append(blank.astype(np.float64))
+        numbers.append(_standardise(values, evidence))
+    return numbers, categories
+
+
+def category_count(evidence: Evidence) -> int:
+    """How many of the last columns of `mixed` are codes."""
+    return len(_columns(evidence)[1])
+
+
+@shared
+def mixed(evidence: Evidence) -> Parts[Floats]:
+    """Standardised numbers, then category codes, which the kernels treat as one-hot vectors."""
+    numbers, categories = _columns(evidence)
+    return evidence.split(np.array(numbers + categories, dtype=np.float32).T)
+
+
+@shared
+def ordinal(evidence: Evidence) -> Parts[Floats]:
+    """Standardised numbers and standardised category codes, as the papers use for densities."""
+    numbers, categories = _columns(evidence)
+    columns = numbers + [_standardise(codes, evidence) for codes in categories]
+    return evidence.split(np.array(columns).T)
+
+
+def one_hot_encoder(evidence: Evidence) -> Callable[[Floats], Floats]:
+    """A function that expands rows of `mixed`. Labels past the 31 commonest share one column."""
+    numbers, categories = _columns(evidence)
+    widths = np.array([min(codes.max() + 1, _ONE_HOT_LEVELS) for codes in categories], np.int64)
+    starts = len(numbers) + np.cumsum(widths) - widths
+
+    def encode(rows: Floats) -> Floats:
+        dense = np.zeros((len(rows), len(numbers) + widths.sum()), np.float32)
+        dense[:, : len(numbers)] = rows[:, : len(numbers)]
+        codes = np.minimum(rows[:, len(numbers) :].astype(np.int64), widths - 1)
+        np.put_along_axis(dense, starts + codes, 1, axis=1)
+        return dense
+
+    return encode
+
+
+def strings(evidence: Evidence) -> Parts[Bytes]:
+    """Each row as comma-separated text, one format a column. Zero bytes are padding."""
+    comma = np.full((len(evidence.features[0].codes), 1), ord(","), np.uint8)
+    cells = [part for f in evidence.features for part in (comma, f.glyphs.take(f.codes, axis=0))]
+    return evidence.split(np.hstack(cells[1:]))

@@ -1,0 +1,106 @@
+"""What an attacker has: the release, rows to judge, perhaps a reference table, and no labels."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import wraps
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Floats, Ints
+from tableleak.errors import InputError
+from tableleak.tables import Reading, Tables, load_tables
+from tableleak.tables.features import Feature, make_feature
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+class Parts(NamedTuple, Generic[T]):
+    """One thing for each of the attacker's tables. With no reference, that part has no rows."""
+
+    candidates: T
+    synthetic: T
+    reference: T
+
+
+class Evidence:
+    """Coded columns, and which of their rows are the candidates, the release and the reference.
+
+    Encodings and kernel passes are kept here once made, so that all attacks share them.
+    """
+
+    def __init__(self, features: Sequence[Feature], rows: Parts[Ints], seed: int = 0) -> None:
+        self.features, self.rows, self.seed = tuple(features), rows, seed
+        self.cache: dict[Hashable, Any] = {}
+
+    @classmethod
+    def from_tables(
+        cls,
+        *,
+        candidates: object,
+        synthetic: object,
+        reference: object = None,
+        seed: int = 0,
+        reading: Reading | None = None,
+    ) -> "Evidence":
+        """Evidence from paths or data frames. Scores come in the candidates' order."""
+        sources = {"candidate": candidates, "synthetic": synthetic, "reference": reference}
+        tables = load_tables(sources, reading)
+        features = [f for f in stack(tables, tables.aligned("candidate")) if f.kind.is_compared]
+        if not features:
+            raise InputError("No column holds numbers, categories or dates to compare.")
+        return cls(features, consecutive([len(tables.get(role, ())) for role in sources]), seed)
+
+    def split(self, stacked: Any) -> Parts[Any]:
+        """An array with one entry a stacked row, cut into the three tables."""
+        return Parts(*(stacked[rows] for rows in self.rows))
+
+    def frames(self) -> Parts[pd.DataFrame]:
+        """The tables for an attack of your own: floats (dates in seconds) and category codes."""
+        columns = {
+            f.name: f.values if f.is_ordered else pd.Categorical(f.codes) for f in self.features
+        }
+        stacked = pd.DataFrame(columns)
+        return Parts(*(stacked.iloc[rows].reset_index(drop=True) for rows in self.rows))
+
+
+class Attack(Protocol):
+    """Anything with these three members can be passed to an audit."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def needs_reference(self) -> bool: ...
+
+    def score(self, evidence: Evidence) -> Floats:
+        """One finite score a candidate; higher means more likely a training row."""
+        ...
+
+
+def shared(
+    function: Callable[Concatenate[Evidence, P], T],
+) -> Callable[Concatenate[Evidence, P], T]:
+    """Work a function of the evidence out once for each set of arguments."""
+
+    @wraps(function)
+    def cached(evidence: Evidence, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (function, args, tuple(kwargs.items()))
+        if key not in evidence.cache:
+            evidence.cache[key] = function(evidence, *args, **kwargs)
+        result: T = evidence.cache[key]
+        return result
+
+    return cached
+
+
+def stack(tables: Tables, pool: pd.DataFrame) -> list[Feature]:
+    """Every column, coded over the pool, then the release, then any reference."""
+    frames = [pool, *(tables.aligned(r) for r in ("synthetic", "reference") if r in tables)]
+    return [make_feature(c.name, c.kind, [f[c.name] for f in frames], 1) for c in tables.columns]
+
+
+def consecutive(sizes: Sequence[int]) -> Parts[Ints]:
+    """The row numbers of three tables stacked one after another."""
+    return Parts(*np.split(np.arange(sum(sizes)), np.cumsum(sizes[:2])))

@@ -1,0 +1,77 @@
+"""Attacks that learn to tell the release from the reference, and ask that of each candidate."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit
+
+from tableleak.arrays import Floats
+from tableleak.attacks.encodings import category_count, mixed, one_hot_encoder
+from tableleak.attacks.evidence import Evidence
+from tableleak.kernels.forest import forest_probability
+
+_BATCH = 128  # rows of each table in a step
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """The share of a randomised forest's trees that take the candidate for a synthetic row."""
+
+    trees: int = 100
+    name: str = "classifier"
+    needs_reference: ClassVar[bool] = True
+
+    def score(self, evidence: Evidence) -> Floats:
+        rows = mixed(evidence)
+        return forest_probability(*rows, category_count(evidence), self.trees, evidence.seed)
+
+
+@dataclass(frozen=True)
+class Logan:
+    """The logit of a neural discriminator with one hidden layer, trained with Adam.
+
+    It takes `steps` steps on balanced batches, or more if it needs them to see the whole release.
+    """
+
+    hidden: int = 128
+    steps: int = 400
+    name: str = "logan"
+    needs_reference: ClassVar[bool] = True
+
+    def score(self, evidence: Evidence) -> Floats:
+        candidates, synthetic, reference = mixed(evidence)
+        rng, encode = np.random.default_rng(evidence.seed), one_hot_encoder(evidence)
+        width = encode(candidates[:1]).shape[1]
+        # The parameters are views of one array, so that Adam updates them all at once.
+        weights = rng.normal(0, (width + 1) ** -0.5, (width + 3, self.hidden)).astype(np.float32)
+        weights[-2:] *= 0.1
+        inner, bias, outer, offset = weights[:width], weights[-3], weights[-2], weights[-1, :1]
+        gradient, first, second = np.zeros((3, *weights.shape), np.float32)
+
+        def forward(x: Floats) -> tuple[Floats, Floats]:
+            hidden = x @ inner
+            hidden += bias
+            np.maximum(hidden, 0, out=hidden)
+            return hidden, hidden @ outer + offset
+
+        steps = max(self.steps, -(-len(synthetic) // _BATCH))
+        ones, zeros = (
+            np.resize(rng.permutation(len(rows)), (steps, _BATCH))
+            for rows in (synthetic, reference)
+        )
+        labels = np.repeat(np.array([1, 0], np.float32), _BATCH)
+        for step in range(steps):
+            x = encode(np.concatenate([synthetic[ones[step]], reference[zeros[step]]]))
+            hidden, logits = forward(x)
+            error = (expit(logits) - labels) / len(labels)
+            active = (hidden > 0).astype(np.float32)
+            gradient[:width] = (x.T * error) @ active * outer
+            gradient[-3], gradient[-2] = error @ active * outer, error @ hidden
+            gradient[-1, 0] = error.sum()
+            first += 0.1 * (gradient - first)
+            second += 0.01 * (gradient * gradient + 1e-20 - second)
+            rate = 0.01 * (1 - step / steps) * (1 - 0.99 ** (step + 1)) ** 0.5
+            weights -= rate / (1 - 0.9 ** (step + 1)) * first / (np.sqrt(second) + 1e-8)
+        blocks = np.array_split(candidates, 1 + len(candidates) // 8192)
+        return np.concatenate([forward(encode(block))[1] for block in blocks], dtype=np.float64)

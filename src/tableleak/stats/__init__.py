@@ -1,0 +1,1 @@
+"""Statistics: scores and labels in, estimates out. Nothing here sees a table."""
