@@ -8,8 +8,6 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Ints
-
 _TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 _DIGIT, _LEADING, _UPPER, _LOWER = map(chr, range(4))  # masks, numbered like the alphabets
 _STUDIED = 2_000
@@ -53,22 +51,29 @@ class Lookalikes:
     def __init__(self, distinct: pd.Series, *, unique: bool) -> None:
         self.taken, self.unique = set(distinct.tolist()), unique
         studied = [_TOKEN.findall(x) for x in distinct.iloc[:: 1 + len(distinct) // _STUDIED]]
-        counts = Counter(token for tokens in studied for token in set(tokens))
-        least = {False: max(10, len(studied) / 50), True: max(10, len(studied) / 5)}
-        self.kept = {t for t, n in counts.items() if n >= least[t.isdigit()] or not t.isalnum()}
-        used = set("".join(counts.keys() - self.kept))
+        anywhere = Counter(token for tokens in studied for token in set(tokens))
+        in_place = Counter(pair for tokens in studied for pair in enumerate(tokens))
+
+        def is_kept(place: int, token: str) -> bool:
+            if token.isalpha() and len(token) > 2:
+                return anywhere[token] >= max(10, len(studied) / 50)
+            return not token.isalnum() or in_place[place, token] >= max(10, len(studied) / 5)
+
+        used = set("".join(pair[1] for pair in in_place if not is_kept(*pair)))
         self.alphabets = [string.digits, string.digits[1:]]
         for letters in (string.ascii_uppercase, string.ascii_lowercase):
             seen = "".join(sorted(used.intersection(letters)))  # so that hexadecimal stays so
             self.alphabets.append(seen if len(seen) >= 6 else letters)
-        self.shapes = [tuple(t if t in self.kept else _mask(t) for t in x) for x in studied]
+        self.shapes = [[t if is_kept(i, t) else _mask(t) for i, t in enumerate(x)] for x in studied]
         # Any kept word may stand for another in the same place, so that no sentence is handed on.
-        self.words: dict[int, list[str]] = defaultdict(list)
-        for tokens in studied:
-            for place, token in enumerate(tokens):
-                if token in self.kept and token.isalpha():
-                    self.words[place].append(token)
+        self.words: dict[tuple[int, int], list[str]] = defaultdict(list)
+        for place, token in (pair for shape in self.shapes for pair in enumerate(shape)):
+            if token.isalpha():
+                self.words[self._slot(place, token)].append(token)
         self.longest = int(distinct.str.len().max()) if len(distinct) else 0
+
+    def _slot(self, place: int, word: str) -> tuple[int, int]:
+        return place, len(word) if self.unique else 0
 
     def make(self, count: int, rng: np.random.Generator) -> list[str]:
         room = math.log10(_SPARSE * (1 + count) * (1 + len(self.taken)))
@@ -86,14 +91,14 @@ class Lookalikes:
             attempt += 1
         return [made[i] for i in rng.permutation(count)]
 
-    def _short_by(self, shape: tuple[str, ...], room: float) -> int:
+    def _short_by(self, shape: list[str], room: float) -> int:
         """The digits to add, until a shape has 10**room values or is longer than any real one."""
         mask = "".join(shape)
         own = sum(mask.count(chr(i)) * math.log10(len(a)) for i, a in enumerate(self.alphabets))
         return max(0, min(math.ceil(room - own), self.longest + 1 - len(mask)))
 
     def _fill(
-        self, shape: tuple[str, ...], count: int, extra: int, rng: np.random.Generator
+        self, shape: list[str], count: int, extra: int, rng: np.random.Generator
     ) -> list[str]:
         """`count` values of one shape, with `extra` more digits."""
         tokens = list(shape)
@@ -102,15 +107,14 @@ class Lookalikes:
         tokens[grown] += _DIGIT * extra
         columns = []
         for place, token in enumerate(tokens):
-            if token in self.kept and token.isalpha():
-                columns.append(np.array(self.words[place])[_among(self.words[place], count, rng)])
+            if token.isalpha():
+                columns.append(rng.choice(self.words[self._slot(place, token)], count))
                 continue
             letters = np.tile(np.array([ord(c) for c in token], np.uint32), (count, 1))
             for i, alphabet in enumerate(self.alphabets):
                 if chr(i) in token:
                     masked = letters == i
-                    points = np.array([ord(c) for c in alphabet])
-                    letters[masked] = points[_among(alphabet, int(masked.sum()), rng)]
+                    letters[masked] = rng.choice([ord(c) for c in alphabet], masked.sum())
             columns.append(letters.view(f"U{len(token)}")[:, 0])
         return ["".join(row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 
@@ -120,7 +124,3 @@ def _mask(token: str) -> str:
     if token.isdigit():
         return (_DIGIT if token[0] == "0" else _LEADING) + _DIGIT * (len(token) - 1)
     return "".join(_UPPER if c.isupper() else _LOWER for c in token)
-
-
-def _among(choices: str | list[str], count: int, rng: np.random.Generator) -> Ints:
-    return rng.integers(len(choices), size=count)

@@ -1,12 +1,15 @@
 """A column of labels or free text as codes that can be drawn, and back."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Floats, Ints
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.defenses.identifiers import Lookalikes
 
 _AXES = 12  # a column with more labels is placed by random directions, not one-hot
+_ROUNDS = 4
 _WEIGHT = 1.4  # two labels are as far apart as two standard deviations of a number
 
 
@@ -36,12 +39,32 @@ class Labels:
         axes = np.eye(count) if count <= _AXES else rng.standard_normal((count, _AXES))
         axes *= _WEIGHT / np.linalg.norm(axes, axis=1, keepdims=True)
         with_blank: Floats = np.vstack([axes, np.zeros((1, axes.shape[1]))]).astype(np.float32)
-        return with_blank[self.codes]
+        return with_blank.take(self.codes, axis=0)
 
-    def complete(self, drawn: Ints, rng: np.random.Generator) -> Ints:
-        """Give a label of the whole column to the rows whose group had none."""
-        if (drawn < 0).any() and (self.codes >= 0).any():
-            drawn[drawn < 0] = rng.choice(self.codes[self.codes >= 0], (drawn < 0).sum())
+    def balance(
+        self, drawn: Ints, filled: Bools, again: Callable[[Ints], Ints], rng: np.random.Generator
+    ) -> Ints:
+        """Bring the counts of the labels in the `filled` rows back to the column's own.
+
+        Rows with a label too many are drawn `again`, and switch if they draw one that is short.
+        """
+        own = self.codes[self.codes >= 0]
+        if not len(own):
+            return drawn
+        drawn = np.where(drawn < 0, rng.choice(own, len(drawn)), drawn)  # the group had no label
+        wanted = np.rint(np.bincount(own) * filled.sum() / len(own)).astype(np.int64)
+        for _ in range(_ROUNDS):
+            excess = np.bincount(drawn[filled], minlength=len(wanted)) - wanted
+            if excess.max() <= 0 or excess.min() >= 0:
+                break
+            rows = rng.permutation(np.flatnonzero(filled & (excess[drawn] > 0)))
+            rows = rows[: 20 * excess.clip(0).sum() + 100]
+            second = again(rows)
+            for row, label in zip(rows.tolist(), second.tolist(), strict=True):
+                if label >= 0 and excess[label] < 0 < excess[drawn[row]]:
+                    excess[drawn[row]] -= 1
+                    excess[label] += 1
+                    drawn[row] = label
         return drawn
 
     def typed(self, codes: Ints, rng: np.random.Generator) -> pd.Series:

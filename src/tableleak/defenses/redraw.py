@@ -5,6 +5,10 @@ covariance of the group, and come back through a smoothed quantile function. Lab
 their shares in the group, and rare ones never. Identifiers and free text are made up.
 """
 
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -14,13 +18,37 @@ from tableleak.defenses.identifiers import fresh_identifiers
 from tableleak.defenses.labels import Labels
 from tableleak.defenses.marginals import FEWEST, Grid, Marginal
 from tableleak.defenses.neighbourhoods import Neighbourhoods
+from tableleak.defenses.noise import noise
 from tableleak.defenses.quantities import LongNumber, Moment, quantity
 from tableleak.defenses.rules import Ordering, find_lookups, find_orderings, keep_orderings
+from tableleak.defenses.spelling import for_python, respell
 from tableleak.errors import InputError
-from tableleak.tables import Kind, Table
+from tableleak.tables import Kind, Reading, Table, load_table
 
 NEIGHBOURS = 30
 _TIGHT = 0.2  # a column follows another if their gap varies by less than this share of its spread
+
+_Slot = tuple[str, int]  # a column, and the number of one of its parts or else one of these:
+_GAP, _BLANK = -1, -2
+
+
+def redraw(
+    table: object,
+    *,
+    neighbours: int = NEIGHBOURS,
+    blur: float = 0.0,
+    seed: int | None = None,
+    reading: Reading | None = None,
+) -> pd.DataFrame:
+    """Redraw a table (a path or a data frame) once, and return it in the types that it came in.
+
+    This does not test the result; `tableleak.protect` chooses the strength, and does. Without a
+    `seed`, the noise comes from the operating system.
+    """
+    rng = noise(seed)
+    loaded = load_table(table, "synthetic", reading)
+    frame = Redrawer(loaded, neighbours, blur, rng).draw(rng)
+    return for_python(respell(frame, loaded, rng), frame, table)
 
 
 class Redrawer:
@@ -61,26 +89,32 @@ class Redrawer:
         self.parts = {n: [self._smooth(p) for p in q.parts] for n, q in self.quantities.items()}
         self.orderings = [rule for dates in (False, True) for rule in self._orderings(dates)]
         self.gaps = self._gaps()
-        keys = {n: labels.keys for n, labels in self.labels.items() if n in codes}
-        self.lookups = find_lookups(keys, {name: each + 1 for name, each in codes.items()})
+        keys = {n: each.keys[self.pool] for n, each in self.labels.items() if n in codes}
+        self.lookups = find_lookups(keys, {n: each[self.pool] + 1 for n, each in codes.items()})
         blanks = {name: self.frame[name].isna().to_numpy() for name in [*ordered, *self.labels]}
         self.blanks = {name: int(blank.sum()) for name, blank in blanks.items() if blank.any()}
 
-        # The columns of `scores`, in the order in which `draw` takes them.
-        values = [part for q in self.quantities.values() for part in q.parts]
-        values += [self._gap(rule) for rule in self.gaps]
-        columns = [_normal_scores(part[self.pool]) for part in values]
-        columns += [2.0 * blanks[name][self.pool] for name in self.blanks]
-        self.scores = _stack(columns, len(self.pool), np.float32)
-        self.codes = _stack(
-            [x.codes[self.pool] for x in self.labels.values()], len(self.pool), np.int32
-        )
-        self.blur = np.repeat([blur, 0.0, blur], [len(values), len(self.blanks), len(self.labels)])
-        places = [
-            np.nan_to_num(self.scores),
-            *(x.places(rng)[self.pool] for x in self.labels.values()),
-        ]
-        self.groups = Neighbourhoods(np.hstack(places), neighbours, rng)
+        scores: dict[_Slot, Floats] = {}
+        for name, each in self.quantities.items():
+            scores |= {(name, i): self._scores(part) for i, part in enumerate(each.parts)}
+        scores |= {(rule.upper, _GAP): self._scores(self._gap(rule)) for rule in self.gaps}
+        scores |= {(name, _BLANK): 2.0 * blanks[name][self.pool] for name in self.blanks}
+        self.slots = list(scores)
+        self.scores = self._stack(list(scores.values()), np.float32)
+        self.codes = self._stack([x.codes[self.pool] for x in self.labels.values()], np.int32)
+        self.blur = blur * np.array([s[1] != _BLANK for s in scores] + [1.0] * len(self.labels))
+        places = [each.places(rng)[self.pool] for each in self.labels.values()]
+        points = np.hstack([np.nan_to_num(self.scores), *places])
+        self.groups = Neighbourhoods(points, neighbours, rng)
+
+    def _scores(self, values: Floats) -> Floats:
+        """Normal scores, scaled up where ties have shrunk them."""
+        ranks = pd.Series(values[self.pool]).rank()
+        scores = pd.Series(ndtri((ranks - 0.5) / max(1, ranks.count())))
+        return ((scores - scores.mean()) / max(0.5, scores.std())).to_numpy()
+
+    def _stack(self, columns: list[Any], dtype: type) -> Any:
+        return np.array(columns, dtype).reshape(len(columns), len(self.pool)).T.copy()
 
     def _smooth(self, values: Floats) -> Marginal:
         return Marginal(values, values[self.pool], self.size, self.common)
@@ -111,37 +145,33 @@ class Redrawer:
 
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
         """A new table, typed like `table.frame`. Row i is drawn from around row i."""
-        rows = len(self.frame)
-        scores, codes = self.groups.draw(self.homes, self.scores, self.codes, self.blur, rng)
-        # All columns break ties and pick quantiles alike, so those that agree go on agreeing.
-        scores += 1e-9 * rng.random((rows, 1))
-        offsets = rng.random(rows)
-        filled = {name: np.ones(rows, bool) for name in [*self.quantities, *self.labels]}
-        for (name, count), score in zip(
-            self.blanks.items(), scores.T[scores.shape[1] - len(self.blanks) :], strict=True
-        ):
-            filled[name][np.argsort(-score)[:count]] = False
-        unused = iter(scores.T)
-
-        def by_rank(marginal: Marginal, where: Bools) -> Floats:
-            values, chosen = np.full(rows, np.nan), np.flatnonzero(where)
-            values[chosen[np.argsort(next(unused)[chosen])]] = marginal.sample(len(chosen), offsets)
-            return values
-
-        numbers = {
-            name: self.quantities[name].join([by_rank(part, filled[name]) for part in parts])
-            for name, parts in self.parts.items()
-        }
-        for (lower, upper, _), (marginal, grid) in self.gaps.items():
-            total = numbers[lower] + by_rank(marginal, filled[lower] & filled[upper])
-            real = self.quantities[upper].values
-            fits = (total >= np.nanmin(real)) & (total <= np.nanmax(real))
-            numbers[upper][fits] = grid.values(grid.steps(total[fits]))
+        drawn, codes = self.groups.draw(self.homes, self.scores, self.codes, self.blur, rng)
+        # All columns break ties alike, so those that agree go on agreeing.
+        ties = 1e-9 * rng.random(len(self.frame))
+        scores = dict(zip(self.slots, drawn.T + ties, strict=True))
         labels = {
-            name: np.where(filled[name], each.complete(drawn, rng), -1)
-            for (name, each), drawn in zip(self.labels.items(), codes.T, strict=True)
+            name: each.balance(
+                codes[:, j], self._filled(name, scores), partial(self._again, j, rng), rng
+            )
+            for j, (name, each) in enumerate(self.labels.items())
         }
-        self._look_up(labels, numbers)
+
+        def blanked() -> dict[str, Ints]:
+            return {n: np.where(self._filled(n, scores), each, -1) for n, each in labels.items()}
+
+        # A cell that a label settles is first ranked where it belongs, which keeps the shares.
+        for name, rows, like in self._settled(blanked()):
+            for column, slot in enumerate(self.slots):
+                if slot[0] == name:
+                    own = np.nan_to_num(self.scores[:, column])
+                    beyond = 1.0 * (own[like] == own.max()) - (own[like] == own.min())
+                    scores[slot][rows] = own[like] + 10 * beyond + ties[rows]
+        labels, numbers = blanked(), self._numbers(scores, rng)
+        for name, rows, like in self._settled(labels):
+            if name in labels:
+                labels[name][rows] = self.labels[name].codes[self.pool[like]]
+            else:
+                numbers[name][rows] = self.quantities[name].values[self.pool[like]]
         keep_orderings(numbers, self.orderings, rng)
 
         columns = {name: self.quantities[name].typed(values) for name, values in numbers.items()}
@@ -149,14 +179,45 @@ class Redrawer:
         columns |= {name: fresh_identifiers(self.frame[name], rng) for name in self.identifiers}
         return pd.DataFrame({name: columns[name] for name in self.frame.columns}, copy=False)
 
-    def _look_up(self, labels: dict[str, Ints], numbers: dict[str, Floats]) -> None:
+    def _again(self, column: int, rng: np.random.Generator, rows: Ints) -> Ints:
+        """A second draw of one column of labels, for some rows."""
+        alone = self.scores[:, :0].copy(), self.codes[:, [column]].copy(), np.zeros(1)
+        return self.groups.draw(self.homes[rows], *alone, rng)[1][:, 0]
+
+    def _filled(self, name: str, scores: dict[_Slot, Floats]) -> Bools:
+        filled = np.ones(len(self.frame), bool)
+        if name in self.blanks:
+            filled[np.argsort(-scores[name, _BLANK])[: self.blanks[name]]] = False
+        return filled
+
+    def _settled(self, labels: dict[str, Ints]) -> Iterator[tuple[str, Bools, Ints]]:
+        """For each lookup: its column, the new rows that it settles, and pool rows like them."""
         for key, name, rows in self.lookups:
-            known = (labels[key] >= 0) & (labels[key] != self.labels[key].made_up)
-            like = rows[labels[key][known]]
-            if name in labels:
-                labels[name][known] = self.labels[name].codes[like]
-            else:
-                numbers[name][known] = self.quantities[name].values[like]
+            like = np.append(rows, [-1, -1])[
+                labels[key]
+            ]  # made-up labels and blanks settle nothing
+            yield name, like >= 0, like[like >= 0]
+
+    def _numbers(self, scores: dict[_Slot, Floats], rng: np.random.Generator) -> dict[str, Floats]:
+        """Each column's smoothed values, dealt to the rows in the order of their scores."""
+        offsets = rng.random(len(self.frame))
+        filled = {name: self._filled(name, scores) for name in self.quantities}
+
+        def deal(marginal: Marginal, slot: _Slot, where: Bools) -> Floats:
+            values, rows = np.full(len(where), np.nan), np.flatnonzero(where)
+            values[rows[np.argsort(scores[slot][rows])]] = marginal.sample(len(rows), offsets)
+            return values
+
+        numbers = {}
+        for name, marginals in self.parts.items():
+            parts = [deal(each, (name, i), filled[name]) for i, each in enumerate(marginals)]
+            numbers[name] = self.quantities[name].join(parts)
+        for (lower, upper, _), (marginal, grid) in self.gaps.items():
+            total = numbers[lower] + deal(marginal, (upper, _GAP), filled[lower] & filled[upper])
+            real = self.quantities[upper].values
+            fits = (total >= np.nanmin(real)) & (total <= np.nanmax(real))
+            numbers[upper][fits] = grid.values(grid.steps(total[fits]))
+        return numbers
 
 
 def _without_repeats(columns: list[Ints], rows: int) -> tuple[Ints, Ints]:
@@ -174,13 +235,3 @@ def _without_repeats(columns: list[Ints], rows: int) -> tuple[Ints, Ints]:
         expected *= np.bincount(codes[first] + 1)[codes[first] + 1] / len(first)
     stands_for = np.where(expected[kind] < 0.05, first[kind], np.arange(rows))
     return np.unique(stands_for, return_inverse=True)
-
-
-def _normal_scores(values: Floats) -> Floats:
-    ranks = pd.Series(values).rank()
-    scores = pd.Series(ndtri((ranks - 0.5) / max(1, ranks.count())))
-    return ((scores - scores.mean()) / max(0.5, scores.std())).to_numpy()
-
-
-def _stack(columns: list[Floats] | list[Ints], rows: int, dtype: type) -> np.ndarray:
-    return np.ascontiguousarray(np.array(columns, dtype).reshape(len(columns), rows).T)

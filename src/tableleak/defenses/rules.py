@@ -9,6 +9,7 @@ from tableleak.arrays import Bools, Floats, Ints
 
 _GLANCE = 200  # rows looked at first, which is enough to dismiss nearly every pair of columns
 _SUPPORT = 10  # a rule that fewer rows bear out is chance
+_CHANCE = 1e-4
 
 
 class Ordering(NamedTuple):
@@ -66,32 +67,39 @@ def _move(columns: dict[str, Floats], rule: Ordering, moved: str, fixed: str, si
 
 
 class Lookup(NamedTuple):
-    """The label in `key` settles the cell in `column`, as a town settles its country."""
+    """Labels of `key` settle the cell in `column`: a town its country, or cash a tip of zero."""
 
     key: str
     column: str
     rows: Ints
-    """For each label of the key, a row that has it."""
+    """For each label of the key, a row that has it, or -1 if that label settles nothing."""
 
 
 def find_lookups(keys: Mapping[str, Ints], columns: Mapping[str, Ints]) -> list[Lookup]:
-    """Which `columns` are settled by one of `keys`, in an order in which they can be applied.
+    """What the labels of `keys` settle among `columns`, in an order in which to apply it.
 
     Both hold codes from 0 up; in a key, -1 marks a row to pass over.
     """
-    variety = {name: int(codes.max()) for name, codes in columns.items()}
-    names = sorted(columns, key=lambda name: (-variety[name], name not in keys))
-    found: dict[str, Lookup] = {}
-    for position, key in enumerate(names):
-        if key not in keys or len(used := np.flatnonzero(keys[key] >= 0)) < _SUPPORT:
-            continue
-        rows = np.zeros(keys[key].max() + 1, np.int64)
-        rows[keys[key][used]] = used
-        twins = rows[keys[key][used]]
-        for name in names[position + 1 :]:
-            codes = columns[name]
-            same = (codes[used[:n]] == codes[twins[:n]] for n in (_GLANCE, len(used)))
-            if all(part.all() for part in same) and np.ptp(codes[used]) > 0:
-                found.pop(name, None)  # the nearest link of a chain wins
-                found[name] = Lookup(key, name, rows)
-    return list(found.values())
+    shares = {name: np.bincount(codes) / len(codes) for name, codes in columns.items()}
+    names = sorted(columns, key=lambda name: (-len(shares[name]), name not in keys))
+    partial: list[Lookup] = []
+    whole: dict[str, Lookup] = {}
+    for key in (name for name in names if name in keys and (keys[name] >= 0).sum() >= _SUPPORT):
+        used = np.flatnonzero(keys[key] >= 0)
+        labels = keys[key][used]
+        counts = np.bincount(labels)
+        rows = np.zeros(len(counts), np.int64)
+        rows[labels] = used
+        for name in (name for name in names if name != key):
+            codes, settled = columns[name], counts > 0
+            for part in (slice(10 * _GLANCE), slice(None)):
+                if settled.any():
+                    settled[labels[part][codes[used[part]] != codes[rows][labels[part]]]] = False
+            if settled.all() and names.index(name) > names.index(key) and np.ptp(codes[rows]):
+                whole.pop(name, None)  # the nearest link of a chain wins
+                whole[name] = Lookup(key, name, rows)
+                continue
+            settled &= (counts >= _SUPPORT) & (shares[name][codes[rows]] ** counts < _CHANCE)
+            if settled.any():
+                partial.append(Lookup(key, name, np.where(settled, rows, -1)))
+    return [*partial, *whole.values()]

@@ -1,0 +1,87 @@
+"""Distances between two tables. Each is 0 for equal tables, and None where it does not apply."""
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Floats
+from tableleak.quality.pairs import LABELS, Pair, matrices
+
+_BINS = 10
+_KERNEL_ROWS = 2_000
+_CORRELATED_LABELS = 5
+
+
+def wasserstein(pairs: list[Pair]) -> float | None:
+    """The mean over numbers and dates of the earth mover's distance, in standard deviations."""
+    distances = []
+    for pair in (pair for pair in pairs if pair.is_ordered):
+        real, other = (np.sort(side[~np.isnan(side)]) for side in pair.standardised())
+        if len(real) and len(other):
+            both = np.sort(np.concatenate([real, other]))
+            below = [side.searchsorted(both[:-1], "right") / len(side) for side in (real, other)]
+            distances.append(np.abs(below[0] - below[1]) @ np.diff(both))
+    return float(np.mean(distances)) if distances else None
+
+
+def jensen_shannon(pairs: list[Pair]) -> float:
+    """The mean over columns of the Jensen-Shannon distance in base 2, from 0 to 1.
+
+    Numbers and dates are binned at the real deciles. Blanks have a bin of their own.
+    """
+    distances = []
+    for pair in pairs:
+        known = pair.real[~np.isnan(pair.real)]
+        edges = np.arange(LABELS) + 0.5
+        if pair.is_ordered and len(known):
+            # Halfway to the next value, so that rounding does not move a heap across an edge.
+            distinct = np.unique(known)
+            deciles = np.quantile(known, np.arange(1, _BINS) / _BINS, method="lower")
+            at = np.unique(np.minimum(distinct.searchsorted(deciles), len(distinct) - 2).clip(0))
+            edges = (distinct[at] + distinct[np.minimum(at + 1, len(distinct) - 1)]) / 2
+        bins = [
+            np.where(np.isnan(x), 0, 1 + edges.searchsorted(x)) for x in (pair.real, pair.other)
+        ]
+        shares = np.array([np.bincount(x, minlength=len(edges) + 2) / len(x) for x in bins])
+        ratios = np.divide(shares, shares.mean(axis=0), where=shares > 0, out=np.ones_like(shares))
+        distances.append(np.sqrt(max(0, (shares * np.log2(ratios)).sum() / 2)))
+    return float(np.mean(distances))
+
+
+def mmd(pairs: list[Pair]) -> float:
+    """Maximum mean discrepancy on the first 2,000 rows of each side, with a Gaussian kernel.
+
+    The kernel's width is the median distance between real rows. Blanks stand at the real mean.
+    """
+    first = [Pair(p.real[:_KERNEL_ROWS], p.other[:_KERNEL_ROWS], p.is_ordered) for p in pairs]
+    real, other = (np.nan_to_num(side).clip(-1e4, 1e4) for side in matrices(first))
+    within = _squared_distances(real, real)
+    apart = within[:500, :500][within[:500, :500] > 1e-9]
+    scale = -0.5 / (np.median(apart) if len(apart) else 1.0)
+    squares = within, _squared_distances(other, other), _squared_distances(real, other)
+    means = [np.exp(scale * square).mean() for square in squares]
+    return float(np.sqrt(max(0, means[0] + means[1] - 2 * means[2])))
+
+
+def _squared_distances(a: Floats, b: Floats) -> Floats:
+    squares: Floats = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+    return squares.clip(0)
+
+
+def correlation_error(pairs: list[Pair]) -> float | None:
+    """The mean absolute error of Spearman's correlation, over pairs of different columns.
+
+    A column of labels takes part through its five commonest labels. Blanks stand at the median.
+    """
+    widths = [pair.features(_CORRELATED_LABELS)[0].shape[1] for pair in pairs]
+    owner = np.repeat(np.arange(len(pairs)), widths)
+    real, other = map(_rank_correlations, matrices(pairs, _CORRELATED_LABELS))
+    varies = np.diag(real) > 0
+    compared = (owner[:, None] < owner) & varies[:, None] & varies
+    return float(np.abs(real - other)[compared].mean()) if compared.any() else None
+
+
+def _rank_correlations(matrix: Floats) -> Floats:
+    ranks = pd.DataFrame(matrix).rank()
+    centred: Floats = np.nan_to_num((ranks - ranks.mean()).to_numpy())
+    centred /= np.linalg.norm(centred, axis=0) + 1e-300
+    return centred.T @ centred

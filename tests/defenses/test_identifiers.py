@@ -1,0 +1,68 @@
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tableleak.defenses.identifiers import Lookalikes, fresh_identifiers
+
+
+def fresh(values, **options):
+    return fresh_identifiers(pd.Series(values, dtype="str"), np.random.default_rng(1), **options)
+
+
+def word(rng):
+    return "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 7))
+
+
+@pytest.mark.parametrize(
+    ("make", "pattern"),
+    [
+        (lambda rng: f"{word(rng)}.{word(rng)}@example.com", r"[a-z]{7}\.[a-z]{7}@example\.com"),
+        (lambda rng: f"AC-{rng.integers(10**11, 10**12)}", r"AC-[1-9]\d{11}"),
+        (
+            lambda rng: str(uuid.UUID(bytes=rng.bytes(16))),
+            r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}",
+        ),
+    ],
+)
+def test_the_style_is_kept_and_no_value(make, pattern):
+    rng = np.random.default_rng(0)
+    old = [make(rng) for _ in range(400)]
+    new = fresh(old)
+    assert new.str.fullmatch(pattern).all()
+    assert new.is_unique
+    assert not new.isin(old).any()
+
+
+def test_crowded_numbers_leave_the_range_of_the_real_ones():
+    old = np.random.default_rng(0).permutation(900)[:500] + 1
+    new = fresh(old.astype(str))
+    assert new.is_unique
+    assert new.astype(int).min() > 999
+
+
+def test_a_row_counter_is_kept():
+    assert fresh(["1", "2", "3"]).tolist() == ["1", "2", "3"]
+    assert fresh(["0", "1", "2"], rows=4).tolist() == ["0", "1", "2", "3"]
+
+
+def test_blanks_and_repeats_stay_where_they_are():
+    new = fresh(["P17", None, "P17", "P52"])
+    assert new.isna().tolist() == [False, True, False, False]
+    assert new[0] == new[2] != new[3]
+    assert fresh([None, None]).isna().all()
+
+
+def test_any_number_of_rows_can_be_asked_for():
+    new = fresh([f"P{n}" for n in range(10, 30)], rows=3000)
+    assert new.nunique() == 3000
+
+
+def test_free_text_keeps_common_words_but_no_rare_word_or_sentence():
+    rng = np.random.default_rng(0)
+    names = [word(rng) for _ in range(300)]
+    old = pd.Series([f"{n} reports {rng.choice(['mild', 'sharp'])} pain" for n in names])
+    new = pd.Series(Lookalikes(old, unique=False).make(300, rng))
+    assert new.str.fullmatch(r"[a-z]{7} reports (mild|sharp) pain").all()
+    assert not new.str[:7].isin(names).any()
