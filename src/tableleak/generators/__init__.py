@@ -5,6 +5,7 @@ Importing this package needs no extra. A generator's own libraries load when it 
 
 import importlib
 import inspect
+from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast, runtime_checkable
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from tableleak.generators.language import LanguageGenerator
     from tableleak.tables import Table
 
-__all__ = ["GENERATORS", "Generator", "load_generator", "make_generator"]
+__all__ = ["GENERATORS", "Generator", "IncompleteError", "load_generator", "make_generator"]
 
 GENERATORS = {
     "digits": "language.DigitsGenerator",
@@ -26,7 +27,22 @@ GENERATORS = {
     "tabpfn": "tabpfn.TabPFNGenerator",
     "command": "command.CommandGenerator",
 }
-_LLM_EXTRA = {"opacus", "openai", "peft", "safetensors", "torch", "transformers"}
+_LLM_EXTRA = {"opacus", "openai", "peft", "safetensors", "torch", "tokenizers", "transformers"}
+
+Progress = Callable[[str, int, int | None], None]
+"""Is told what is being done, how much of it is done, and out of how much if that is known."""
+
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    pass
+
+
+class IncompleteError(InputError):
+    """Sampling stopped early. `table` has the rows that were made before that."""
+
+    def __init__(self, fault: str, table: "pd.DataFrame | None" = None) -> None:
+        super().__init__(fault)
+        self.table = table
 
 
 @runtime_checkable
@@ -56,9 +72,12 @@ def make_generator(name: str = "digits", /, **options: Any) -> Generator:
     return cast(Generator, factory(**options))
 
 
-def load_generator(path: FilePath) -> "LanguageGenerator":
+def load_generator(
+    path: FilePath, *, device: str | None = None, progress: Progress = no_progress
+) -> "LanguageGenerator":
     """Open a model that a `digits` or `text` generator saved."""
-    return cast("LanguageGenerator", _import("language").LanguageGenerator.load(path))
+    load = _import("language").LanguageGenerator.load
+    return cast("LanguageGenerator", load(path, device=device, progress=progress))
 
 
 def _import(module: str) -> ModuleType:

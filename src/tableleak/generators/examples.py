@@ -1,0 +1,70 @@
+"""The rows that a generator is shown: redrawn each time, unless plain ones are asked for."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tableleak.defenses.redraw import Redrawer
+from tableleak.errors import InputError
+from tableleak.generators.schema import learn_schema
+from tableleak.tables import Reading, Table, load_table
+
+_STUDIED_ROWS = 5_000
+
+
+def training_table(train: object, reading: Reading | None) -> Table:
+    return train if isinstance(train, Table) else load_table(train, "train", reading)
+
+
+def check_request(rows: int, seed: int | None) -> np.random.Generator:
+    """Check the arguments of `sample`, and return its source of randomness."""
+    if not isinstance(rows, int | np.integer) or rows < 1:
+        raise InputError("The number of rows must be a whole number, 1 or more.")
+    return np.random.default_rng(check_seed(seed))
+
+
+def check_seed(seed: int | None) -> int | None:
+    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
+        raise InputError("The seed must be a whole number, 0 or more.")
+    return None if seed is None else int(seed)
+
+
+class Examples:
+    """A table's schema, and its rows as cells. `held_out` rows are kept out of every draw."""
+
+    def __init__(
+        self,
+        table: Table,
+        rng: np.random.Generator,
+        *,
+        plain: bool,
+        held_out: int = 0,
+        max_decimals: int | None = None,
+    ) -> None:
+        order = rng.permutation(len(table))
+        kept = np.sort(order[held_out:])
+        frame, raw = (x.iloc[kept].reset_index(drop=True) for x in (table.frame, table.raw))
+        self._frame = frame
+        self._redrawer = None if plain else Redrawer(Table(frame, raw, table.kinds), rng=rng)
+        copies = []
+        if not plain:
+            # Labels, ranges and row numbers are judged on all rows, held out or not.
+            whole = Redrawer(table, rng=rng) if held_out or not self._redrawer else self._redrawer
+            copies = [whole.draw(rng) for _ in range(min(10, 1 + _STUDIED_ROWS // len(table)))]
+        self.schema = learn_schema(table, copies, max_decimals)
+        self.held_out = self.schema.cells(table.frame.iloc[order[:held_out]])
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def draw(self, rng: np.random.Generator) -> pd.DataFrame:
+        return self.schema.cells(self._redrawer.draw(rng) if self._redrawer else self._frame)
+
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+        """Shuffled batches of up to `size` rows, from one draw after another, without end."""
+        while True:
+            cells = self.draw(rng)
+            for rows in np.array_split(rng.permutation(len(cells)), math.ceil(len(cells) / size)):
+                yield cells.iloc[rows]

@@ -1,0 +1,268 @@
+"""What each column may hold, and its values as exact text and as whole numbers.
+
+A cell is text: a plain decimal, an ISO date or a label, and "" for a blank. A field's code for a
+cell is a whole number that rises with the value.
+"""
+
+import re
+from bisect import bisect_left
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import ROUND_HALF_EVEN, Context, Decimal
+from functools import cached_property
+from math import isinf, prod
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import pandas_dtype
+
+from tableleak.tables import number_text
+from tableleak.tables.cells import PLAIN_NUMBER
+
+EXACT = Context(prec=2_000, rounding=ROUND_HALF_EVEN)
+# Each time step in microseconds, with the radices that spell the time of day in it.
+CLOCKS = {
+    "D": (86_400_000_000, ()),
+    "m": (60_000_000, (24, 6, 10)),
+    "s": (1_000_000, (24, 6, 10, 6, 10)),
+    "ms": (1_000, (24, 6, 10, 6, 10, *[10] * 3)),
+    "us": (1, (24, 6, 10, 6, 10, *[10] * 6)),
+}
+_ONE_TOKEN_LABELS = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    name: str
+    blanks: bool = False
+    dtype: str = "str"
+    """The pandas type of the generated column."""
+
+    def cells(self, column: pd.Series) -> pd.Series:
+        """A typed column as cells."""
+        return column.astype("str").fillna("")
+
+    def typed(self, cells: pd.Series) -> pd.Series:
+        """Cells as a typed column."""
+        column = cells.mask(cells == "")
+        with suppress(ValueError, OverflowError):  # a made-up identifier may outgrow its type
+            return column.astype(pandas_dtype(self.dtype))
+        return column
+
+    def read(self, text: str, *, bounded: bool = True) -> str | None:
+        """The cell that a model's text stands for, or None if the column cannot hold it."""
+        if not text.strip():
+            return "" if self.blanks else None
+        try:
+            return self._read(text.strip(), bounded)
+        except (ValueError, TypeError, ArithmeticError):
+            return None
+
+    def _read(self, text: str, bounded: bool) -> str | None:
+        raise NotImplementedError
+
+    @property
+    def longest(self) -> int:
+        """The most bytes that a cell takes."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coded(Field):
+    """A field whose values are numbered."""
+
+    def code(self, cell: str) -> int | None:
+        raise NotImplementedError
+
+    def cell(self, code: int) -> str:
+        raise NotImplementedError
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The lowest code and the highest."""
+        raise NotImplementedError
+
+    @property
+    def radices(self) -> tuple[int, ...]:
+        """How many symbols each digit of a code has, from the leading one on."""
+        return (10,) * len(str(max(map(abs, self.span))))
+
+    def _read(self, text: str, bounded: bool) -> str | None:
+        code = self.code(text)
+        if code is None or (bounded and not self.span[0] <= code <= self.span[1]):
+            return None
+        return self.cell(code)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(Coded):
+    low: str
+    high: str
+    decimals: int = 0
+    significant: int = 0
+    """If set, a code is an exponent and this many digits: for very small beside very large."""
+    levels: tuple[str, ...] = ()
+    """If set, the few values of a scale, in rising order; a code is a position among them."""
+
+    def cells(self, column: pd.Series) -> pd.Series:
+        return number_text(column).fillna("")
+
+    def typed(self, cells: pd.Series) -> pd.Series:
+        codes, distinct = pd.factorize(cells)
+        parse = {"o": Decimal, "i": int, "u": int, "b": int}.get(self.dtype[0].lower(), float)
+        values = pd.Series([parse(cell) if cell else None for cell in distinct], dtype=object)
+        return values.astype(pandas_dtype(self.dtype)).take(codes).set_axis(cells.index)
+
+    def _read(self, text: str, bounded: bool) -> str | None:
+        text = {"true": "1", "false": "0"}.get(text.lower(), text.lower())
+        if not re.fullmatch(PLAIN_NUMBER, text):
+            return None
+        if Decimal(self.low) <= Decimal(text) <= Decimal(self.high):
+            return self.cell(self.code(text))
+        if bounded or self.levels or isinf(float(text)):
+            return None
+        cell = self.cell(self.code(text))
+        self.typed(pd.Series([cell]))  # raises if the column's type cannot hold it
+        return cell
+
+    @cached_property
+    def _levels(self) -> list[Decimal]:
+        return [Decimal(level) for level in self.levels]
+
+    def code(self, cell: str) -> int:
+        value = Decimal(cell)
+        if self.levels:
+            above = min(bisect_left(self._levels, value), len(self.levels) - 1)
+            return min(max(above - 1, 0), above, key=lambda i: abs(self._levels[i] - value))
+        code = int(EXACT.to_integral_value(value.scaleb(self.decimals, EXACT)))
+        if not self.significant:
+            return code
+        dropped = max(0, len(str(abs(code))) - self.significant)
+        size: int = dropped * 10**self.significant + abs(code) // 10**dropped
+        return size if code > 0 else -size
+
+    def cell(self, code: int) -> str:
+        if self.levels:
+            return self.levels[code]
+        if self.significant:
+            dropped, digits = divmod(abs(code), 10**self.significant)
+            # Leading zeros would break the order of codes, and with it the column's range.
+            digits = max(digits, 10 ** (self.significant - 1)) if dropped else digits
+            code = digits * 10**dropped * (1 if code > 0 else -1)
+        return f"{Decimal(code).scaleb(-self.decimals, EXACT).normalize(EXACT):f}"
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        return self.code(self.low), self.code(self.high)
+
+    @property
+    def radices(self) -> tuple[int, ...]:
+        return (len(self.levels),) if self.levels else super().radices
+
+    @property
+    def longest(self) -> int:
+        return max(len(end.partition(".")[0]) for end in (self.low, self.high)) + 1 + self.decimals
+
+
+@dataclass(frozen=True, kw_only=True)
+class Date(Coded):
+    low: str
+    high: str
+    step: str = "D"
+    zone: str | None = None
+    """The time zone of the generated column. With one, cells are in UTC."""
+    dtype: str = "datetime64[us]"
+
+    def cells(self, column: pd.Series) -> pd.Series:
+        text = column.to_numpy().astype(f"datetime64[{self.step}]").astype(str)
+        return pd.Series(text, column.index, dtype="str").mask(column.isna(), "")
+
+    def typed(self, cells: pd.Series) -> pd.Series:
+        column = pd.Series(np.array(cells.tolist(), dtype="datetime64[us]"), cells.index)
+        column = column.astype(np.dtype(self.dtype))
+        return column.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else column
+
+    def _read(self, text: str, bounded: bool) -> str | None:
+        shaped = re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?", text)
+        return super()._read(text, bounded) if shaped else None
+
+    @cached_property
+    def _origin(self) -> int:
+        """Midnight of the first day, in steps."""
+        days = int(np.datetime64(self.low).astype("datetime64[D]").astype(np.int64))
+        return days * prod(CLOCKS[self.step][1])
+
+    def code(self, cell: str) -> int:
+        return (
+            int(np.datetime64(cell, "us").astype(np.int64)) // CLOCKS[self.step][0] - self._origin
+        )
+
+    def cell(self, code: int) -> str:
+        return str(np.int64(code + self._origin).astype(f"datetime64[{self.step}]"))
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        return self.code(self.low), self.code(self.high)
+
+    @property
+    def radices(self) -> tuple[int, ...]:
+        clock = CLOCKS[self.step][1]
+        return (*[10] * len(str(self.span[1] // prod(clock))), *clock)
+
+    @property
+    def longest(self) -> int:
+        return len(self.cell(0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Category(Coded):
+    labels: tuple[str, ...]
+    specimens: tuple[str, ...] = ()
+    """If set, the last label stands for any other value, and is replaced by one like these."""
+    unique: bool = False
+    """Whether those replacements are identifiers, which never repeat."""
+
+    def cells(self, column: pd.Series) -> pd.Series:
+        cells = super().cells(column)
+        if not self.specimens:
+            return cells
+        return cells.where(cells.isin(["", *self.labels]), self.labels[-1])
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        loose = {label.strip(): code for code, label in enumerate(self.labels)}
+        return loose | {label: code for code, label in enumerate(self.labels)}
+
+    def code(self, cell: str) -> int | None:
+        return self._codes.get(cell)
+
+    def cell(self, code: int) -> str:
+        return self.labels[code]
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return 0, len(self.labels) - 1
+
+    @property
+    def radices(self) -> tuple[int, ...]:
+        count = max(1, len(self.labels))
+        return (count,) if count <= _ONE_TOKEN_LABELS else super().radices
+
+    @property
+    def longest(self) -> int:
+        return max((len(label.encode()) for label in self.labels), default=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(Field):
+    """Spelled out, a character at a time."""
+
+    alphabet: str
+    length: int
+
+    def _read(self, text: str, bounded: bool) -> str | None:
+        return text
+
+    @property
+    def longest(self) -> int:
+        return self.length * max(len(letter.encode()) for letter in self.alphabet)

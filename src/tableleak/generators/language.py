@@ -1,0 +1,246 @@
+"""The generators that train a causal language model: `digits` and `text`."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from tokenizers import Tokenizer
+
+from tableleak.errors import InputError
+from tableleak.generators import Progress, backbones, no_progress, storage
+from tableleak.generators.codec import Codec
+from tableleak.generators.declared import pseudo_cells, read_schema
+from tableleak.generators.digits import DigitsCodec
+from tableleak.generators.examples import Examples, check_request, check_seed, training_table
+from tableleak.generators.sampling import sample_cells
+from tableleak.generators.schema import Schema
+from tableleak.generators.sentences import SentenceCodec
+from tableleak.generators.settings import Settings, resolve
+from tableleak.generators.training import Checkpoint, Trainer
+from tableleak.tables import Reading
+from tableleak.tables.files import FilePath
+
+_VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.1, 2_000
+_FEWEST_ROWS = 10
+_PSEUDO_ROWS = 1_000
+_SAMPLING_OPTIONS = ("tendency", "temperature", "top_k")
+
+
+class LanguageGenerator:
+    """Takes the options of `Settings`, a `preset` of them, and these:
+
+    `schema` is the public schema of a private run, as a TOML file or a mapping. `checkpoint` is a
+    file to which training saves itself, and from which the same run resumes.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(
+        self,
+        *,
+        preset: str | None = None,
+        schema: FilePath | Mapping[str, Any] | None = None,
+        checkpoint: FilePath | None = None,
+        device: str | None = None,
+        reading: Reading | None = None,
+        progress: Progress = no_progress,
+        **options: Any,
+    ) -> None:
+        self.settings = resolve(self.name, preset, options)
+        if bool(self.settings.epsilon) != (schema is not None):
+            raise InputError(
+                "Private training takes both --epsilon and --schema: labels and ranges that were "
+                "read from the rows would leak outside the budget."
+            )
+        self.declared = None if schema is None else read_schema(schema)
+        self.checkpoint, self.reading, self.progress = checkpoint, reading, progress
+        self.device = backbones.choose_device(device)
+        self.model: backbones.Model = None
+        self.epochs = 0
+        """How many epochs the model was trained for."""
+        self.budget: dict[str, float] | None = None
+        """After private training: its epsilon, delta, noise, sample_rate and steps."""
+
+    def fit(self, train: object, *, seed: int | None = None) -> Self:
+        self.model = None
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+            if self.declared:
+                trainer = self._fit_privately(train, self.declared, check_seed(seed))
+            else:
+                trainer = self._fit(train, check_seed(seed))
+        model = trainer.model.merge_and_unload() if self.settings.lora else trainer.model
+        self.model = model.to(backbones.fast_dtype(self.device)).eval()
+        self.epochs = trainer.state.epoch
+        return self
+
+    def _fit(self, train: object, seed: int | None) -> Trainer:
+        table, settings = training_table(train, self.reading), self.settings
+        held_out = 0
+        if settings.epochs is None:
+            if len(table) < _FEWEST_ROWS:
+                raise InputError(f"{len(table)} rows are too few to validate on. Give --epochs.")
+            held_out = min(round(_VALIDATION_SHARE * len(table)), _MOST_VALIDATION_ROWS)
+        checkpoint, stored, entropy = self._begin(table.frame, seed)
+        rng = np.random.default_rng(entropy)
+        rows = Examples(
+            table, rng, plain=settings.plain, held_out=held_out, max_decimals=settings.max_decimals
+        )
+        model = self._build(rows.schema, rng)
+        validation = rows.held_out if held_out else None
+        trainer = Trainer(model, self.codec, settings, rows.draw, len(rows), entropy, validation)
+        if stored:
+            trainer.resume(*stored)
+        trainer.run(self.progress, checkpoint)
+        return trainer
+
+    def _fit_privately(self, train: object, schema: Schema, seed: int | None) -> Trainer:
+        """DP-2Stage: learn the format from pseudo-data for free, then spend the budget on values."""
+        from tableleak.generators.private import PrivateTrainer, plan_budget, private_cells
+
+        budget = plan_budget(self.settings, schema.rows)
+        cells = private_cells(train, schema, self.reading)
+        checkpoint, stored, entropy = self._begin(cells, seed)
+        rng = np.random.default_rng(entropy)
+        model = self._build(schema, rng)
+        if not stored:
+            rows = min(_PSEUDO_ROWS, schema.rows)
+            first = replace(self.settings, epochs=2, batch_size=16)
+            pseudo = lambda rng: pseudo_cells(schema, rows, rng)  # noqa: E731
+            Trainer(model, self.codec, first, pseudo, rows, int(rng.integers(2**63))).run(
+                lambda _, done, total: self.progress("Learning the schema", done, total)
+            )
+        trainer = PrivateTrainer(
+            budget, model, self.codec, self.settings, lambda _: cells, schema.rows, entropy
+        )
+        if stored:
+            trainer.resume(*stored)
+        with trainer.hooked():
+            trainer.run(self.progress, checkpoint)
+        self.budget = asdict(budget)
+        return trainer
+
+    def _begin(self, rows: pd.DataFrame, seed: int | None) -> tuple[Checkpoint | None, Any, int]:
+        """The run's checkpoint, what that holds already, and the run's entropy."""
+        entropy = secrets.randbits(128) if seed is None else seed
+        if self.checkpoint is None:
+            return None, None, entropy
+        options = {k: v for k, v in asdict(self.settings).items() if k not in _SAMPLING_OPTIONS}
+        digest = hashlib.sha256(repr((self.name, options, self.declared, seed)).encode())
+        digest.update(repr(list(rows.dtypes.items())).encode())
+        digest.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
+        checkpoint = Checkpoint(Path(self.checkpoint), digest.hexdigest())
+        stored = checkpoint.read()
+        return checkpoint, stored, stored[0]["state"]["entropy"] if stored else entropy
+
+    def _build(self, schema: Schema, rng: np.random.Generator) -> backbones.Model:
+        torch.manual_seed(rng.integers(2**63))
+        settings, self.schema = self.settings, schema
+        if self.name == "text":
+            model = backbones.pretrained_model(settings, self.device, None)
+            tokenizer = backbones.pretrained_tokenizer(settings.backbone)
+            self.codec: Codec = SentenceCodec(schema, tokenizer, backbones.context_length(model))
+        else:
+            self.codec = codec = DigitsCodec(schema)
+            if settings.backbone is None:
+                model = backbones.scratch_model(settings, codec.vocabulary, codec.length)
+            else:
+                model = backbones.pretrained_model(settings, self.device, codec.vocabulary)
+            if codec.length > (context := backbones.context_length(model)):
+                raise InputError(
+                    f"A row takes {codec.length:,} tokens, and the backbone reads {context:,}. "
+                    "Choose one with a longer context, or none: the default model has no limit."
+                )
+        model.set_attn_implementation(backbones.attention(self.device))
+        if settings.lora:
+            model = backbones.with_lora(model, settings.lora, new_tokens=self.name == "digits")
+        return model.to(self.device)
+
+    def sample(
+        self,
+        rows: int,
+        *,
+        seed: int | None = None,
+        tendency: float | None = None,
+        temperature: float | None = None,
+    ) -> pd.DataFrame:
+        """Draw `rows` rows. `tendency` and `temperature` outrank the generator's own."""
+        self._check_fitted()
+        rng = check_request(rows, seed)
+        given: dict[str, Any] = {"tendency": tendency, "temperature": temperature}
+        settings = replace(self.settings, **{k: v for k, v in given.items() if v is not None})
+        cells = sample_cells(self.model, self.codec, rows, settings, rng, self.progress)
+        return self.schema.table(cells, rng)
+
+    def _check_fitted(self) -> None:
+        if self.model is None:
+            raise InputError("The generator has no model yet. Call fit first.")
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, which is as sensitive as the rows it was trained on."""
+        self._check_fitted()
+        facts = {
+            "generator": self.name,
+            "settings": asdict(self.settings),
+            "schema": self.schema.to_dict(),
+            "config": json.loads(self.model.config.to_json_string(use_diff=False)),
+            "epochs": self.epochs,
+            "budget": self.budget,
+        }
+        if isinstance(self.codec, SentenceCodec):
+            facts["tokenizer"] = self.codec.tokenizer.to_str()
+        storage.write(path, "model", facts, _weights(self.model))
+
+    @staticmethod
+    def load(
+        path: FilePath, *, device: str | None = None, progress: Progress = no_progress
+    ) -> "LanguageGenerator":
+        facts, weights = storage.read(path, "model")
+        self = (TextGenerator if "tokenizer" in facts else DigitsGenerator)(
+            device=device, progress=progress
+        )
+        try:
+            self.settings, self.schema = (
+                Settings(**facts["settings"]),
+                Schema.from_dict(facts["schema"]),
+            )
+            self.epochs, self.budget = facts["epochs"], facts["budget"]
+            with torch.random.fork_rng([]):
+                model = backbones.model_from_config(
+                    facts["config"], backbones.fast_dtype(self.device)
+                )
+            for name, weight in _weights(model).items():
+                weight.data.copy_(weights[name])
+        except (KeyError, TypeError, ValueError, RuntimeError):
+            raise InputError(f"The model in {path} is damaged.") from None
+        self.model = model.to(self.device).eval()
+        if "tokenizer" in facts:
+            tokenizer = Tokenizer.from_str(facts["tokenizer"])
+            self.codec = SentenceCodec(self.schema, tokenizer, backbones.context_length(model))
+        else:
+            self.codec = DigitsCodec(self.schema)
+        return self
+
+
+def _weights(model: backbones.Model) -> dict[str, torch.Tensor]:
+    """Each tensor of the model once, though layers may share it."""
+    stored = model.state_dict()
+    return {n: x for n, x in (*model.named_parameters(), *model.named_buffers()) if n in stored}
+
+
+class DigitsGenerator(LanguageGenerator):
+    """REaLTabFormer's method, on a small model trained from scratch or on any backbone."""
+
+    name = "digits"
+
+
+class TextGenerator(LanguageGenerator):
+    """GReaT's method, on a pretrained backbone."""
+
+    name = "text"

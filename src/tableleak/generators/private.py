@@ -1,0 +1,153 @@
+"""Differentially private training: DP-SGD with Opacus, on rows that a public schema holds.
+
+Neighbouring tables differ by one added or removed row. The sampling rate, the number of steps and
+the noise follow from the schema's declared number of rows, and never from the real one.
+"""
+
+import logging
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from opacus import GradSampleModule
+from opacus.accountants import RDPAccountant
+from opacus.accountants.utils import get_noise_multiplier
+from opacus.grad_sample import register_grad_sampler
+from opacus.optimizers import DPOptimizer
+from transformers.pytorch_utils import Conv1D
+
+from tableleak.arrays import Ints
+from tableleak.errors import InputError
+from tableleak.generators.codec import Encoded
+from tableleak.generators.fields import Category, Date, Number
+from tableleak.generators.schema import Schema
+from tableleak.generators.settings import Settings
+from tableleak.generators.training import Trainer
+from tableleak.tables import Kind, Reading, load_table
+
+_GRADIENT_NUMBERS = {"cpu": 2**23, "cuda": 2**29}  # of per-row gradients, held at once
+_ORDERS = [*RDPAccountant.DEFAULT_ALPHAS, 96, 128, 256, 512]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What a private run spends, by Renyi accounting, and how."""
+
+    epsilon: float
+    delta: float
+    noise: float
+    sample_rate: float
+    steps: int
+
+
+def plan_budget(settings: Settings, rows: int) -> Budget:
+    assert settings.epsilon and settings.epochs
+    steps = math.ceil(rows / settings.batch_size)
+    rate, steps = 1 / steps, steps * settings.epochs
+    delta = settings.delta or min(1e-5, 1 / (10 * rows))
+    if delta >= 1 / rows:
+        raise InputError(
+            "A delta of 1 / rows or more allows whole rows to leak. Choose a lower one."
+        )
+    with warnings.catch_warnings():  # the search passes noise levels that it does not keep
+        warnings.filterwarnings("ignore", "Optimal order")
+        try:
+            noise = get_noise_multiplier(
+                target_epsilon=settings.epsilon,
+                target_delta=delta,
+                sample_rate=rate,
+                steps=steps,
+                epsilon_tolerance=settings.epsilon / 100,
+                alphas=_ORDERS,
+            )
+        except ValueError:
+            raise InputError("No noise reaches so low an epsilon. Choose a higher one.") from None
+        accountant = RDPAccountant()
+        accountant.history = [(noise, rate, steps)]
+        return Budget(float(accountant.get_epsilon(delta, _ORDERS)), delta, noise, rate, steps)
+
+
+def private_cells(train: object, schema: Schema, reading: Reading | None) -> pd.DataFrame:
+    """The real rows, read by the declared kinds, so that no row decides how another is typed."""
+    kinds = {Number: Kind.NUMBER, Date: Kind.DATE}
+    declared = {field.name: kinds.get(type(field), Kind.CATEGORY) for field in schema.fields}
+    found = load_table(train, "train", reading).kinds
+    if odd := sorted(declared.keys() ^ found.keys()):
+        raise InputError(f"Column {odd[0]!r} is in only one of the schema and the train table.")
+    reading = reading or Reading()
+    table = load_table(train, "train", Reading(**vars(reading) | {"kinds": declared}))
+    cells = schema.cells(table.frame)
+    for field in schema.fields:
+        checked = (c for c in cells[field.name].unique() if not c or isinstance(field, Category))
+        if any(field.read(cell) is None for cell in checked):
+            logging.getLogger("tableleak").warning(
+                "Rows with a label or a blank that the schema does not declare for %r are left "
+                "out. This notice is outside the privacy budget: do not publish it.",
+                field.name,
+            )
+    return cells
+
+
+@register_grad_sampler(Conv1D)  # type: ignore[untyped-decorator]
+def _row_gradients(
+    layer: Conv1D, inputs: list[torch.Tensor], outputs: torch.Tensor
+) -> dict[torch.Tensor, torch.Tensor]:
+    """Per-row gradients of GPT-2's linear layer, whose weight is stored transposed."""
+    both = {
+        layer.weight: inputs[0].to(outputs.dtype).mT @ outputs,
+        layer.bias: outputs.sum(1),
+    }
+    return {weight: rows.float() for weight, rows in both.items() if weight.requires_grad}
+
+
+class PrivateTrainer(Trainer):
+    """Steps on Poisson samples, with each row's gradient clipped and their sum noised."""
+
+    def __init__(self, budget: Budget, *args: Any) -> None:
+        super().__init__(*args)
+        self.budget = budget
+        self.optimizer = DPOptimizer(
+            self.optimizer,
+            noise_multiplier=budget.noise,
+            max_grad_norm=self.settings.clip,
+            expected_batch_size=None,
+            loss_reduction="sum",  # Adam takes no notice of the scale
+        )
+
+    @contextmanager
+    def hooked(self) -> Iterator[None]:
+        """Have the model record per-row gradients, for as long as it trains."""
+        try:
+            wrapper = GradSampleModule(self.model.train(), loss_reduction="sum")
+        except NotImplementedError:
+            raise InputError("Opacus cannot train this backbone's layers. Try --lora 8.") from None
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Full backward hook")
+                yield
+        finally:
+            wrapper.to_standard_module()
+
+    def batches(self, rows: int, rng: np.random.Generator) -> list[Ints]:
+        rate = self.budget.sample_rate
+        return [np.flatnonzero(rng.random(rows) < rate) for _ in range(self.steps)]
+
+    def step(self, rows: Encoded, batch: Ints) -> None:
+        weights = self.weights.values()
+        most = max(1, _GRADIENT_NUMBERS[self.device.type] // sum(w.numel() for w in weights))
+        for weight in weights:  # an empty sample still takes its step, of noise alone
+            weight.summed_grad = torch.zeros_like(weight)
+        for losses in self.losses(rows, batch, most):
+            torch.autograd.backward(losses.sum())
+            self.optimizer.clip_and_accumulate()
+            for weight in weights:
+                weight.grad_sample = None
+        self.optimizer.add_noise()
+        self.optimizer.original_optimizer.step()
+        self.optimizer.zero_grad(set_to_none=True)

@@ -1,0 +1,122 @@
+"""Generating with TabPFN v2's unsupervised model, as appendix A.1 of "When Tables Leak" does."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+
+from tableleak.errors import InputError
+from tableleak.generators import Progress, no_progress
+from tableleak.generators.examples import Examples, check_request, check_seed, training_table
+from tableleak.generators.fields import Coded, Date, Field, Number
+from tableleak.tables import Reading
+
+
+class TabPFNGenerator:
+    """Shows TabPFN batches of rows, on this computer: redrawn ones, or the real ones if `plain`."""
+
+    def __init__(
+        self,
+        *,
+        plain: bool = False,
+        batch_size: int = 200,
+        temperature: float = 1.0,
+        permutations: int = 3,
+        device: str | None = None,
+        reading: Reading | None = None,
+        progress: Progress = no_progress,
+    ) -> None:
+        if batch_size < 2 or permutations < 1 or not temperature > 0:
+            raise InputError("The batch size must be over 1, and the other options over 0.")
+        self.plain, self.batch_size = plain, batch_size
+        self.temperature, self.permutations = temperature, permutations
+        self.reading, self.progress = reading, progress
+        self.model = _unsupervised_model(device or "auto")
+        self.examples: Examples | None = None
+
+    def fit(self, train: object, *, seed: int | None = None) -> Self:
+        rng = np.random.default_rng(check_seed(seed))
+        self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
+        self.schema = self.examples.schema
+        return self
+
+    def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
+        if self.examples is None:
+            raise InputError("The generator has no rows to show yet. Call fit first.")
+        rng = check_request(rows, seed)
+        batches = self.examples.batches(self.batch_size, rng)
+        parts: list[pd.DataFrame] = []
+        with torch.random.fork_rng([]):
+            torch.manual_seed(rng.integers(2**63))
+            while (made := sum(map(len, parts))) < rows:
+                self.progress("Sampling", made, rows)
+                batch = next(batches)
+                parts.append(self._imitate(batch, min(len(batch), rows - made)))
+        return self.schema.table(pd.concat(parts), rng)
+
+    def _imitate(self, batch: pd.DataFrame, rows: int) -> pd.DataFrame:
+        columns = [_Column(field, batch[field.name]) for field in self.schema.fields]
+        given = np.column_stack([feature for column in columns for feature in column.features])
+        categorical = np.array([flag for column in columns for flag in column.categorical])
+        varies = np.array([pd.Series(feature).nunique() > 1 for feature in given.T])
+        made = np.tile(pd.DataFrame(given).bfill().to_numpy()[0], (rows, 1))
+        if varies.any():
+            self.model.set_categorical_features(np.flatnonzero(categorical[varies]).tolist())
+            self.model.fit(torch.from_numpy(given[:, varies].astype(np.float32)))
+            try:
+                drawn = self.model.generate_synthetic_data(
+                    n_samples=rows, t=self.temperature, n_permutations=self.permutations
+                )
+            except (OSError, RuntimeError) as error:
+                reason = str(error).strip().partition("\n")[0]
+                raise InputError(f"TabPFN v2 could not run: {reason}") from None
+            made[:, varies] = drawn.cpu().numpy()
+        features = iter(made.T)
+        return pd.DataFrame(
+            {c.field.name: c.cells([next(features) for _ in c.features]) for c in columns}
+        )
+
+
+class _Column:
+    """A batch's column as TabPFN's features: a label's number, or a size and a mark for blanks."""
+
+    def __init__(self, field: Field, cells: pd.Series) -> None:
+        self.field = field
+        codes, self.labels = pd.factorize(cells)
+        self.features, self.categorical = [codes.astype(float)], [True]
+        if isinstance(field, Date) or (isinstance(field, Number) and not field.levels):
+            # Measured from the lowest code, since float32 has no room for a large constant part.
+            sizes = [field.code(cell) - field.span[0] if cell else np.nan for cell in cells]
+            self.features = [np.array(sizes, float), (cells == "").to_numpy(float)]
+            self.categorical = [False, True]
+
+    def cells(self, features: list[Any]) -> list[str]:
+        if len(features) == 1:
+            return list(self.labels[features[0].round().clip(0, len(self.labels) - 1).astype(int)])
+        assert isinstance(self.field, Coded)
+        low, high = self.field.span
+        return [
+            "" if blank > 0.5 else self.field.cell(min(high, low + max(0, round(size))))
+            for size, blank in zip(features[0].tolist(), features[1], strict=True)
+        ]
+
+
+def _unsupervised_model(device: str) -> Any:
+    # Both are read on import: no usage reports, and never the hosted service.
+    os.environ.update(TABPFN_DISABLE_TELEMETRY="1", USE_TABPFN_LOCAL="true")
+    try:
+        from tabpfn import TabPFNClassifier, TabPFNRegressor
+        from tabpfn.constants import ModelVersion
+        from tabpfn_extensions.unsupervised import TabPFNUnsupervisedModel
+    except ImportError:
+        raise InputError(
+            'This generator needs TabPFN. In a clone of tableleak, run: pip install ".[tabpfn]"'
+        ) from None
+    return TabPFNUnsupervisedModel(
+        *(
+            kind.create_default_for_version(ModelVersion.V2, device=device)
+            for kind in (TabPFNClassifier, TabPFNRegressor)
+        )
+    )

@@ -1,0 +1,197 @@
+"""The training loop, for every codec and backbone, with or without differential privacy."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from tableleak.arrays import Ints
+from tableleak.errors import InputError
+from tableleak.generators import Progress, storage
+from tableleak.generators.backbones import Model, fast_dtype
+from tableleak.generators.codec import UNSCORED, Codec, Encoded
+from tableleak.generators.settings import Settings
+
+_WARM_UP_STEPS = 20
+_COOLING = 0.3  # the learning rate falls to zero over this last share of the epochs
+_PATIENCE_STEPS = 150
+_PROGRESS = 0.002  # a validation loss that falls by less than this share has stalled
+_CHECKPOINT_SECONDS = 60
+_TOKENS_AT_ONCE = {"cpu": 2_048, "cuda": 8_192}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    fingerprint: str
+    """Of the rows and the options, so that only the same run resumes."""
+
+    def read(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]] | None:
+        if not self.path.exists():
+            return None
+        facts, tensors = storage.read(self.path, "checkpoint")
+        if facts["fingerprint"] != self.fingerprint:
+            raise InputError(
+                f"{self.path} holds a run on other rows or with other options. "
+                "Repeat that command to resume it, or delete the file."
+            )
+        return facts, tensors
+
+
+@dataclass
+class State:
+    """How far a run has come. With the weights and the optimiser's moments, it is a checkpoint."""
+
+    entropy: int
+    """Every random choice follows from this and the step, so a resumed run equals an unbroken one."""
+    end: int
+    cool_from: float
+    epoch: int = 0
+    step: int = 0
+    best_loss: float = math.inf
+    progress_loss: float = math.inf
+    progress_epoch: int = 0
+
+
+class Trainer:
+    """Trains on a fresh `draw` of `rows` rows each epoch.
+
+    With `validation` rows, the learning rate holds until their loss stalls and then cools, and the
+    weights with the lowest loss are kept.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        codec: Codec,
+        settings: Settings,
+        draw: Callable[[np.random.Generator], pd.DataFrame],
+        rows: int,
+        entropy: int,
+        validation: pd.DataFrame | None = None,
+    ) -> None:
+        self.model, self.codec, self.settings, self.draw = model, codec, settings, draw
+        self.device: torch.device = model.device
+        self.bias = None if codec.bias is None else codec.bias.to(self.device)
+        self.weights = {n: p for n, p in model.named_parameters() if p.requires_grad}
+        self.optimizer: Any = torch.optim.AdamW(self.weights.values(), fused=True)
+        self.steps = math.ceil(rows / settings.batch_size)
+        end = settings.epochs or settings.max_epochs
+        self.state = State(entropy, end, (1 - _COOLING) * end)
+        self.best: dict[str, torch.Tensor] = {}
+        self.validation = None
+        if validation is not None:
+            self.validation = codec.encode(validation, self._rng(0))
+            if not len(self.validation.inputs):  # the schema holds none of them
+                self.validation = codec.encode(draw(self._rng(0)), self._rng(0))
+
+    def _rng(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.state.entropy, spawn_key=key))
+
+    def run(self, progress: Progress, checkpoint: Checkpoint | None = None) -> None:
+        state, saved = self.state, time.monotonic()
+        while state.epoch < state.end:
+            rng = self._rng(1, state.epoch)
+            rows = self.codec.encode(self.draw(rng), rng)
+            self.model.train()
+            for batch in self.batches(len(rows.inputs), rng)[state.step :]:
+                torch.manual_seed(self._rng(2, state.epoch, state.step).integers(2**63))
+                for group in self.optimizer.param_groups:
+                    group["lr"] = self._learning_rate()
+                self.step(rows, batch)
+                state.step += 1
+                if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                    saved = self._save(checkpoint)
+                done = state.epoch * self.steps + state.step
+                total = None if self.validation else state.end * self.steps
+                progress(f"Training, epoch {state.epoch + 1}", done, total)
+            state.epoch, state.step = state.epoch + 1, 0
+            if not all(weight.isfinite().all() for weight in self.weights.values()):
+                raise InputError("Training diverged. Choose a lower learning rate.")
+            if self.validation:
+                self._validate(self.validation)
+            if checkpoint:
+                saved = self._save(checkpoint)
+        self._restore(self.best)
+
+    def _learning_rate(self) -> float:
+        state = self.state
+        step = state.epoch * self.steps + state.step
+        warm = (step + 1) / min(_WARM_UP_STEPS, state.end * self.steps / 10)
+        cool = (state.end - step / self.steps) / (state.end - state.cool_from)
+        return self.settings.learning_rate * min(1, warm, cool)
+
+    def batches(self, rows: int, rng: np.random.Generator) -> list[Ints]:
+        return np.array_split(rng.permutation(rows), min(self.steps, max(1, rows)))
+
+    def step(self, rows: Encoded, batch: Ints) -> None:
+        scored = (rows.targets[batch] != UNSCORED).sum()
+        for losses in self.losses(rows, batch):
+            torch.autograd.backward(losses.sum() / scored)
+        torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def losses(self, rows: Encoded, batch: Ints, most: int | None = None) -> Iterator[torch.Tensor]:
+        """Each row's loss, for as many rows at a time as fit in memory."""
+        size = max(
+            1, min(most or len(batch), _TOKENS_AT_ONCE[self.device.type] // rows.inputs.shape[1])
+        )
+        fast = fast_dtype(self.device) == torch.bfloat16
+        for part in np.array_split(batch, math.ceil(len(batch) / size)) if len(batch) else ():
+            length = int((rows.targets[part] != UNSCORED).any(0).nonzero().max()) + 1
+            inputs, targets = (x[part, :length].to(self.device) for x in rows)  # (rows, length)
+            # Opacus needs every input of a layer to have the rows as its first axis.
+            positions = torch.arange(length, device=self.device).expand_as(inputs)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=fast):
+                logits = self.model(inputs, position_ids=positions, use_cache=False).logits
+            logits = logits.float() if self.bias is None else logits + self.bias
+            losses = torch.nn.functional.cross_entropy(
+                logits.flatten(0, 1), targets.flatten(), ignore_index=UNSCORED, reduction="none"
+            )
+            yield losses.view_as(targets).sum(1)
+
+    def _validate(self, rows: Encoded) -> None:
+        state, count = self.state, len(rows.inputs)
+        self.model.eval()
+        with torch.no_grad():
+            loss = sum(float(part.sum()) for part in self.losses(rows, np.arange(count))) / count
+        if loss < state.best_loss:
+            state.best_loss = loss
+            self.best = {
+                n: weight.detach().to("cpu", copy=True) for n, weight in self.weights.items()
+            }
+        if loss < state.progress_loss * (1 - _PROGRESS):
+            state.progress_loss, state.progress_epoch = loss, state.epoch
+        patience = self.settings.patience or math.ceil(_PATIENCE_STEPS / self.steps)
+        if state.epoch - state.progress_epoch >= patience and state.epoch < state.cool_from:
+            state.cool_from = state.epoch
+            state.end = min(state.end, state.epoch + math.ceil(_COOLING * state.epoch))
+
+    def _restore(self, weights: dict[str, torch.Tensor]) -> None:
+        for name, weight in weights.items():
+            self.weights[name].data.copy_(weight)
+
+    def _save(self, checkpoint: Checkpoint) -> float:
+        groups = {"weights": self.weights, "best": self.best}
+        groups |= {str(n): moments for n, moments in self.optimizer.state_dict()["state"].items()}
+        tensors = {f"{g}/{name}": x for g, group in groups.items() for name, x in group.items()}
+        facts = {"fingerprint": checkpoint.fingerprint, "state": asdict(self.state)}
+        storage.write(checkpoint.path, "checkpoint", facts, tensors)
+        return time.monotonic()
+
+    def resume(self, facts: dict[str, Any], tensors: dict[str, torch.Tensor]) -> None:
+        groups: dict[str, dict[str, torch.Tensor]] = {"best": {}}
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = tensor
+        self.state, self.best = State(**facts["state"]), groups.pop("best")
+        self._restore(groups.pop("weights"))
+        moments = {int(number): group for number, group in groups.items()}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
