@@ -1,0 +1,138 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tableleak.errors import InputError
+from tableleak.generators import Generator, make_generator
+
+TRAIN = pd.DataFrame(
+    {"Zip Code": ["a,b", "=1+1", 'say "x"'] * 4, "x": [0.002, 17.5, None] * 4, "n": [1, 2, 3] * 4}
+)
+COPY = "import shutil, sys; shutil.copy(sys.argv[1], sys.argv[2])"
+posix = pytest.mark.skipif(os.name != "posix", reason="uses process groups")
+
+
+def python(code, *extra, **options):
+    command = [sys.executable, "-c", code, "{train}", "{out}", *extra]
+    return make_generator("command", command=command, **options).fit(TRAIN, seed=3)
+
+
+def test_cells_and_types_come_back_as_they_went():
+    generator = python(COPY)
+    assert isinstance(generator, Generator)
+    pd.testing.assert_frame_equal(generator.sample(5), TRAIN.head(5), check_dtype=False)
+
+
+def test_columns_come_back_in_the_training_order_and_spelling():
+    code = "import sys; open(sys.argv[2], 'w').write('N,X,zip_code\\n1,2.5,a\\n')"
+    assert python(code).sample(1).to_dict("list") == {"Zip Code": ["a"], "x": [2.5], "n": [1]}
+
+
+def test_arguments_reach_the_program_untouched_by_a_shell(tmp_path):
+    code = COPY + "; import json; json.dump(sys.argv[3:], open('seen.json', 'w'))"
+    words = ["rows={rows}", "{seed}", "{fit_seed}", "$HOME; *", '{"a": {other}}']
+    python(code, *words, folder=tmp_path, plugin="arf", fast=True).sample(4, seed=7, tendency=2)
+    flags = ["--plugin", "arf", "--fast", "true", "--tendency", "2"]
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert seen == ["rows=4", "7", "3", *words[3:], *flags]
+
+
+def test_the_model_folder_lasts_until_the_next_fit():
+    code = (
+        "import os, sys, tempfile; tempfile.mkstemp(dir=sys.argv[3]); "
+        "open(sys.argv[2], 'w').write(f'Zip Code,x,n\\na,1,{len(os.listdir(sys.argv[3]))}\\n')"
+    )
+    generator = python(code, "{model}")
+    calls = [generator.sample(1), generator.sample(1), generator.fit(TRAIN).sample(1)]
+    assert [frame["n"].item() for frame in calls] == [1, 2, 1]
+
+
+def test_training_rows_are_private_and_go_with_the_generator(tmp_path):
+    generator = python(COPY + "; open('where', 'w').write(sys.argv[1])", folder=tmp_path)
+    generator.sample(1)
+    train = Path((tmp_path / "where").read_text())
+    assert os.name != "posix" or train.parent.stat().st_mode & 0o077 == 0
+    del generator
+    assert not train.parent.exists()
+
+
+def test_what_a_failing_program_prints_stays_out_of_the_error():
+    with pytest.raises(InputError, match="status 1") as caught:
+        python("import sys; sys.exit(open(sys.argv[1]).read())").sample(1)
+    log = Path(re.search(r"is in (.*)\.$", str(caught.value))[1])
+    assert "17.5" in log.read_text()
+    assert "17.5" not in str(caught.value)
+    log.unlink()
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("pass", "without writing"),
+        (COPY, "wrote 12 of the 20 rows"),
+        ("import sys; open(sys.argv[2], 'w').write('x,n\\n' + '1,2\\n' * 20)", "no column"),
+    ],
+)
+def test_a_wrong_output_is_refused(code, message):
+    with pytest.raises(InputError, match=message):
+        python(code).sample(20)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "either a command or a script"),
+        ({"command": "cp {train} x"}, "must name its input"),
+        ({"command": "cp '{train} {out}"}, "never closed"),
+        ({"command": "cp {train} {out}", "timeout": 0}, "positive number"),
+        ({"script": "absent.py"}, "no script"),
+        ({"command": "no-such-program-here {train} {out}"}, "Cannot start"),
+    ],
+)
+def test_bad_usage_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        make_generator("command", **options).fit(TRAIN).sample(1)
+
+
+# The child holds a pipe open, so the test learns of its end by reading to the end of the pipe.
+HOLD = (
+    "import subprocess, sys; subprocess.run([sys.executable, '-c', "
+    "\"import time; pipe = open('pipe', 'w'); time.sleep(600)\"])"
+)
+
+
+@posix
+def test_the_time_limit_ends_the_program_and_its_children(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    pipe = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    with pytest.raises(InputError, match="time limit of 1 seconds") as caught:
+        python(HOLD, folder=tmp_path, timeout=1).sample(1)
+    Path(re.search(r"is in (.*)\.$", str(caught.value))[1]).unlink()
+    os.set_blocking(pipe, True)
+    assert os.read(pipe, 1) == b""
+    os.close(pipe)
+
+
+@posix
+def test_the_program_does_not_outlive_a_killed_caller(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    TRAIN.to_csv(tmp_path / "train.csv", index=False)
+    command = [sys.executable, "-c", HOLD, "{train}", "{out}"]
+    code = (
+        "from tableleak.generators import make_generator; "
+        f"make_generator('command', command={command!r}).fit('train.csv').sample(1)"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with (
+        subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=environment) as caller,
+        (tmp_path / "pipe").open() as pipe,
+    ):
+        caller.send_signal(signal.SIGKILL)
+        assert pipe.read() == ""
