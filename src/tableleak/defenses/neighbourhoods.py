@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from tableleak.arrays import Floats, Ints
-from tableleak.kernels.blocks import kernel
+from tableleak.kernels.blocks import kernel, run_blocks
 
 # Each new row comes from one tree, so the groups overlap and cannot be read off the result.
 TREES = 8
@@ -21,11 +21,9 @@ class Neighbourhoods:
 
     def __init__(self, points: Floats, size: int, rng: np.random.Generator) -> None:
         points = np.ascontiguousarray(points, dtype=np.float32)
-        self.order = np.empty((TREES, len(points)), np.int32)
-        self.spans = np.empty((TREES, len(points), 2), np.int32)
-        for order, spans in zip(self.order, self.spans, strict=True):
-            order[:] = rng.permutation(len(points))
-            _grow(points[order], size, rng, order, spans)
+        trees = run_blocks(_tree, rng.integers(2**63, size=TREES).tolist(), points, size)
+        self.order: Ints = np.array([order for order, _ in trees])
+        self.spans: Ints = np.array([spans for _, spans in trees])
 
     def members(self, tree: int, point: int) -> Ints:
         start, stop = self.spans[tree, point]
@@ -48,6 +46,15 @@ class Neighbourhoods:
             by_group, spans, self.order.ravel(), scores, labels, blur, rng, new_scores, new_labels
         )
         return new_scores, new_labels
+
+
+def _tree(seed: int, points: Floats, size: int) -> tuple[Ints, Ints]:
+    """The points in an order that keeps groups together, and the span of each one's group in it."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(points)).astype(np.int32)
+    spans = np.empty((len(points), 2), np.int32)
+    _grow(points[order], size, rng, order, spans)
+    return order, spans
 
 
 @kernel
@@ -183,22 +190,30 @@ def _pick(
 ) -> int:
     """One of a group's labels, with the chance that is its share, leaning the way of the noise.
 
-    Each label's summed noise is a standard normal, so it turns into a Gumbel variable, and the
-    Gumbel-max rule applies. A label that one member holds gets noise of its own: else the member
-    with the most noise would hand on all of its unusual labels together.
+    Each label in turn is set against those that follow it. The contrasts of their mean noise are
+    independent standard normals, so cutting each at the label's share gives the right chances. A
+    label that few members hold gets noise of its own: else the member with the most noise would
+    hand on all of its unusual labels together.
     """
+    left, left_total, chosen = 0.0, 0.0, -1
     for i, member in enumerate(members):
         if labels[member] >= 0:
             tally[labels[member], 0] += 1
             tally[labels[member], 1] += noise[i]
-    best, best_score = -1, -math.inf
+            left, left_total = left + 1, left_total + noise[i]
     for member in members:
         label = labels[member]
-        if label >= 0 and tally[label, 0] > 0:
-            count, total = tally[label, 0], tally[label, 1]
-            tally[label, 0] = tally[label, 1] = 0
-            normal = _blend(total / math.sqrt(count), 1 - (1 - blur) * (1 - 1 / count), rng)
-            score = count / (1e-300 - math.log(math.erfc(-normal / math.sqrt(2)) / 2))
-            if score > best_score:
-                best, best_score = label, score
-    return best
+        if label < 0 or tally[label, 0] == 0:
+            continue
+        count, total = tally[label, 0], tally[label, 1]
+        tally[label, 0] = tally[label, 1] = 0
+        left, left_total = left - count, left_total - total
+        if chosen < 0 and left == 0:
+            chosen = label
+        elif chosen < 0:
+            contrast = (total / count - left_total / left) / math.sqrt(1 / count + 1 / left)
+            tied = max(0.0, 1 - (3 / min(count, left)) ** 2)
+            normal = _blend(contrast, 1 - tied * (1 - blur), rng)
+            if math.erfc(normal / math.sqrt(2)) / 2 < count / (count + left):
+                chosen = label
+    return chosen

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.defenses.identifiers import fresh_identifiers
@@ -21,6 +20,7 @@ from tableleak.defenses.neighbourhoods import Neighbourhoods
 from tableleak.defenses.noise import noise
 from tableleak.defenses.quantities import LongNumber, Moment, quantity
 from tableleak.defenses.rules import Ordering, find_lookups, find_orderings, keep_orderings
+from tableleak.defenses.scores import normal_scores, relevance
 from tableleak.defenses.spelling import for_python, respell
 from tableleak.errors import InputError
 from tableleak.tables import Kind, Reading, Table, load_table
@@ -96,8 +96,12 @@ class Redrawer:
 
         scores: dict[_Slot, Floats] = {}
         for name, each in self.quantities.items():
-            scores |= {(name, i): self._scores(part) for i, part in enumerate(each.parts)}
-        scores |= {(rule.upper, _GAP): self._scores(self._gap(rule)) for rule in self.gaps}
+            scores |= {
+                (name, i): normal_scores(part[self.pool]) for i, part in enumerate(each.parts)
+            }
+        scores |= {
+            (rule.upper, _GAP): normal_scores(self._gap(rule)[self.pool]) for rule in self.gaps
+        }
         scores |= {(name, _BLANK): 2.0 * blanks[name][self.pool] for name in self.blanks}
         self.slots = list(scores)
         self.scores = self._stack(list(scores.values()), np.float32)
@@ -105,13 +109,9 @@ class Redrawer:
         self.blur = blur * np.array([s[1] != _BLANK for s in scores] + [1.0] * len(self.labels))
         places = [each.places(rng)[self.pool] for each in self.labels.values()]
         points = np.hstack([np.nan_to_num(self.scores), *places])
-        self.groups = Neighbourhoods(points, neighbours, rng)
-
-    def _scores(self, values: Floats) -> Floats:
-        """Normal scores, scaled up where ties have shrunk them."""
-        ranks = pd.Series(values[self.pool]).rank()
-        scores = pd.Series(ndtri((ranks - 0.5) / max(1, ranks.count())))
-        return ((scores - scores.mean()) / max(0.5, scores.std())).to_numpy()
+        owners = [slot[0] for slot in self.slots]
+        owners += [n for n, each in zip(self.labels, places, strict=True) for _ in each.T]
+        self.groups = Neighbourhoods(points * relevance(points, owners), neighbours, rng)
 
     def _stack(self, columns: list[Any], dtype: type) -> Any:
         return np.array(columns, dtype).reshape(len(columns), len(self.pool)).T.copy()
