@@ -165,6 +165,11 @@ def test_extreme_numbers_stay_exact_and_in_range():
         assert redrawn[name].nunique() > 100
 
 
+def test_long_numbers_that_a_float_would_merge_stay_apart():
+    values = [Decimal("0.002"), Decimal(1234567890123456788), Decimal(1234567890123456789)]
+    assert sorted(redraw(pd.DataFrame({"x": values * 20}), seed=0)["x"]) == sorted(values * 20)
+
+
 def test_a_lone_value_has_nothing_to_hide_among(rides):
     table = rides.assign(notes=rides["notes"].mask(rides.index == 3, 81.9377))
     assert redraw(table, seed=0)["notes"].isna().all()

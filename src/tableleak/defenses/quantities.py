@@ -1,5 +1,6 @@
 """A number or date column as plain floats, and back."""
 
+import math
 from collections import Counter
 from decimal import Context, Decimal
 from typing import Any
@@ -74,12 +75,14 @@ class LongNumber(Quantity):
         counts = Counter(x for x in cells if x is not None)
         self.low, self.high = min(counts), max(counts)
         self.origin = self.low if self.high - self.low < EXACT_BELOW else Decimal(0)
-        self.values = np.array([np.nan if x is None else self._float(x) for x in cells])
+        floats: dict[Decimal | None, float] = {None: np.nan}
+        last = -math.inf
+        for exact in sorted(counts):  # values that would share a float get the next one up
+            own = float(_WIDE.subtract(exact, self.origin))
+            floats[exact] = last = max(own, math.nextafter(last, math.inf))
+        self.values = np.array([floats[x] for x in cells])
         self.parts = [self.values]
-        self.common = {self._float(x): x for x, count in counts.items() if count >= FEWEST}
-
-    def _float(self, exact: Decimal) -> float:
-        return float(_WIDE.subtract(exact, self.origin))
+        self.common = {floats[x]: x for x, count in counts.items() if count >= FEWEST}
 
     def _exact(self, value: float) -> Decimal | int:
         exact = self.common.get(value, _WIDE.add(self.origin, Decimal(repr(value))))
