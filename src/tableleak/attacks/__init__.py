@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 
 from tableleak.arrays import Floats
+from tableleak.attacks.copy_lr import CopyLR
 from tableleak.attacks.distance import Dcr, DcrDiff, Dpi, LocalNeighborhood, MonteCarlo
+from tableleak.attacks.ensemble import Ensemble
 from tableleak.attacks.evidence import Attack, Evidence, Parts
 from tableleak.attacks.learned import Classifier, Logan
 from tableleak.attacks.levatt import LevAtt
 from tableleak.attacks.likelihood import Density, Domias, GenLRA
+from tableleak.attacks.linkage import NearLR
 from tableleak.errors import InputError
 from tableleak.tables import Reading
 
@@ -15,17 +18,20 @@ __all__ = [
     "ATTACKS",
     "Attack",
     "Classifier",
+    "CopyLR",
     "Dcr",
     "DcrDiff",
     "Density",
     "Domias",
     "Dpi",
+    "Ensemble",
     "Evidence",
     "GenLRA",
     "LevAtt",
     "LocalNeighborhood",
     "Logan",
     "MonteCarlo",
+    "NearLR",
     "Parts",
     "choose",
     "score",
@@ -43,6 +49,8 @@ _DEFAULTS: tuple[Attack, ...] = (
     LocalNeighborhood(),
     Logan(),
     Classifier(),
+    CopyLR(),
+    Ensemble(),
 )
 ATTACKS = {attack.name: attack for attack in _DEFAULTS}
 

@@ -19,10 +19,10 @@ class LevAtt:
     needs_reference: ClassVar[bool] = False
 
     def score(self, evidence: Evidence) -> Floats:
-        return _scores(evidence)
+        return levatt_scores(evidence, "candidates")
 
 
 @shared
-def _scores(evidence: Evidence) -> Floats:
+def levatt_scores(evidence: Evidence, table: str) -> Floats:
     text = strings(evidence)
-    return (-min_edit_distance(text.candidates, text.synthetic)).astype(np.float64)
+    return (-min_edit_distance(getattr(text, table), text.synthetic)).astype(np.float64)

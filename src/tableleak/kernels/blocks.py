@@ -32,6 +32,23 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
+@contextmanager
+def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Within this block, call `notify` once if any kernel is not in the cache."""
+    pending = [notify]
+
+    class Watcher(numba.core.event.Listener):  # type: ignore[misc]
+        def on_start(self, event: object) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, event: object) -> None:
+            pass
+
+    with numba.core.event.install_listener("numba:compile", Watcher()):
+        yield
+
+
 def aligned(size: int, dtype: type[np.generic]) -> Any:
     """Scratch space that starts on a cache line; a vector that straddles two loads half as fast."""
     raise NotImplementedError("only for use inside kernels")

@@ -3,6 +3,7 @@
 Every source goes through text, so `7`, `7.0` and `"7"` cannot be read differently.
 """
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -37,7 +38,11 @@ class Cells:
         encoded = _to_arrow(column).dictionary_encode(null_encoding="encode")
         self.codes: Ints = np.asarray(encoded.indices)
         self.counts: Ints = np.bincount(self.codes)
-        self.spelling: pa.Array = encoded.dictionary.cast(pa.large_string()).fill_null("")
+        distinct = encoded.dictionary
+        if pa.types.is_floating(distinct.type):
+            with suppress(pa.ArrowInvalid):  # whole numbers are spelled without an exponent
+                distinct = distinct.cast(pa.int64())
+        self.spelling: pa.Array = distinct.cast(pa.large_string()).fill_null("")
 
     def share(self, chosen: Bools) -> float:
         """The share of the filled cells whose value is among the chosen."""
@@ -77,9 +82,7 @@ def label_keys(column: pd.Series) -> tuple[Ints, pa.Array]:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind not in "biufM":
-        column = column.astype(str)
-    elif column.dtype == np.float16 or isinstance(column.dtype, pd.SparseDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind not in "biufM" or column.dtype == np.float16 or isinstance(column.dtype, pd.SparseDtype):
         column = column.astype(str)
     array = pa.array(column, from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

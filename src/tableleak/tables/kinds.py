@@ -50,9 +50,18 @@ def infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], w
     else:
         numeric = strays <= 0.05 * counts.sum() or words.mean() <= 0.1
     unique = [cells.share(cells.counts == 1) for cells in columns if not cells.blank.all()]
-    hinted = _is_named_like_an_identifier(name)
+    hinted = is_named_like_an_identifier(name)
     if numeric:
-        return Kind.IDENTIFIER if _is_id(numbers, min(unique), hinted, wide) else Kind.NUMBER
+        known = values[~words]
+        if len(known) < 8 or (known % 1 != 0).any():
+            return Kind.NUMBER
+        if min(unique) >= 0.95:
+            identifies = (
+                hinted or _is_dense(numbers, min(unique)) or (is_long_integer(known) and not wide)
+            )
+        else:
+            identifies = hinted and _names_people(len(np.unique(known)), counts.sum())
+        return Kind.IDENTIFIER if identifies else Kind.NUMBER
     if np.mean([cells.share(Dates(cells).shaped) for cells in columns]) > 0.5:
         return Kind.DATE
     text = pa.concat_arrays([cells.text.filter(~cells.blank) for cells in columns])
@@ -63,7 +72,9 @@ def infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], w
     if spaces >= 4 and distinct > 50 and variety > 0.2:
         return Kind.TEXT
     personal = hinted or pc.mean(pc.match_substring_regex(text, r"\w@\w")).as_py() > 0.5
-    if distinct > _FEW_VALUES and variety >= (0.1 if personal and distinct > 50 else 0.9):
+    if (distinct > _FEW_VALUES and variety >= 0.9) or (
+        personal and _names_people(distinct, counts.sum())
+    ):
         return Kind.TEXT if spaces >= 1 and not personal else Kind.IDENTIFIER
     return Kind.CATEGORY
 
@@ -76,21 +87,19 @@ def is_long_integer(values: Floats) -> bool:
     return bool(np.floor(np.log10(values.min())) == np.floor(np.log10(values.max())))
 
 
-def _is_id(numbers: Sequence[Floats], unique: float, hinted: bool, wide: bool) -> bool:
-    values = np.concatenate(numbers)
-    values = values[~np.isnan(values)]
-    if unique < 0.95 or len(values) < 8 or (values % 1 != 0).any():
-        return False
-    # Measurements this close together would have collided many times over.
-    expected = 0.0
-    for table in numbers:
-        known = table[~np.isnan(table)]
-        expected += len(known) ** 2 / (2 * np.ptp(known) + 2) if len(known) else 0
-    dense = expected >= max(8, 5 * (1 - unique) * len(values))
-    return hinted or dense or (is_long_integer(values) and not wide)
+def _names_people(distinct: int, cells: int) -> bool:
+    """Whether a repeating key has too many values to be a category such as a region."""
+    return distinct > 50 and distinct >= 0.05 * cells
 
 
-def _is_named_like_an_identifier(name: str) -> bool:
+def _is_dense(numbers: Sequence[Floats], unique: float) -> bool:
+    """Whether measurements this close together would have collided many times over."""
+    tables = [known for table in numbers if len(known := table[~np.isnan(table)])]
+    expected = sum(len(known) ** 2 / (2 * np.ptp(known) + 2) for known in tables)
+    return bool(expected >= max(8, 5 * (1 - unique) * sum(map(len, tables))))
+
+
+def is_named_like_an_identifier(name: str) -> bool:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
     while len(words) > 1 and words[-1].lower() in ("number", "no", "nr", "num", "address"):
         words.pop()

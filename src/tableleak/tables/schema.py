@@ -80,7 +80,7 @@ class Tables(Mapping[str, Table]):
         return pd.DataFrame({c.name: frame[c.names[role]] for c in self.columns}, copy=False)
 
     def find(self, name: str, option: str) -> Column:
-        return self.schema[_position([column.name for column in self.schema], name, option)]
+        return self.schema[column_position([column.name for column in self.schema], name, option)]
 
 
 def load_table(source: object, role: str = "input", reading: Reading | None = None) -> Table:
@@ -88,11 +88,13 @@ def load_table(source: object, role: str = "input", reading: Reading | None = No
     return load_tables({role: source}, reading)[role]
 
 
-def load_tables(sources: Mapping[str, object], reading: Reading | None = None) -> Tables:
+def load_tables(
+    sources: Mapping[str, object], reading: Reading | None = None, *, group: str | None = None
+) -> Tables:
     """Read tables by role, and list all that is wrong with them in one error.
 
     The first table names the columns. Kinds are judged on all tables but `synthetic`, and a role
-    whose source is None is passed over.
+    whose source is None is passed over. A `group` column names people, so it is an identifier.
     """
     reading = reading or Reading()
     faults: list[str] = []
@@ -110,8 +112,10 @@ def load_tables(sources: Mapping[str, object], reading: Reading | None = None) -
 
     spellings = _match_columns(parsers)
     known = [next(iter(names.values())) for names in spellings]
-    chosen = {_position(known, n, "--column"): Kind(k) for n, k in reading.kinds.items()}
-    ignored = {_position(known, name, "--ignore") for name in _listed(reading.ignore)}
+    chosen = {column_position(known, n, "--column"): Kind(k) for n, k in reading.kinds.items()}
+    if group is not None:
+        chosen[column_position(known, group, "--group")] = Kind.IDENTIFIER
+    ignored = {column_position(known, name, "--ignore") for name in _listed(reading.ignore)}
     first = next(iter(parsers.values()))
     wide = sum(is_long_integer(first.numbers(name)) for name in first.cells) > len(first.cells) / 2
 
@@ -156,7 +160,8 @@ def _listed(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
 
-def _position(known: list[str], name: str, option: str) -> int:
+def column_position(known: list[str], name: str, option: str) -> int:
+    """Where the column is that the user named in an option."""
     keys = [column_key(other) for other in known]
     if column_key(name) not in keys:
         raise InputError(f"{option} names {name!r}, which is not a column. Check its spelling.")

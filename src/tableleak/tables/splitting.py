@@ -8,8 +8,8 @@ import pandas as pd
 from tableleak.arrays import Ints
 from tableleak.errors import InputError
 from tableleak.tables.features import label_codes
-from tableleak.tables.parse import Reading
-from tableleak.tables.schema import load_tables
+from tableleak.tables.read import read_cells
+from tableleak.tables.schema import column_position
 
 
 class Split(NamedTuple):
@@ -25,7 +25,7 @@ def split(
     reference: float = 0.1,
     group: str | None = None,
     seed: int = 0,
-    reading: Reading | None = None,
+    encoding: str | None = None,
 ) -> Split:
     """Deal a table's rows at random into train, holdout and reference, with cells unchanged.
 
@@ -34,9 +34,10 @@ def split(
     """
     if not (holdout > 0 and reference >= 0 and holdout + reference < 1):
         raise InputError("The holdout and reference shares must be positive and add up to under 1.")
-    tables = load_tables({"input": data}, reading)
-    raw = tables["input"].raw
-    units = people(raw[tables.find(group, "--group").name]) if group else np.arange(len(raw))
+    raw = read_cells(data, "input", encoding)
+    units: Ints = np.arange(len(raw))
+    if group is not None:
+        units = people(raw.iloc[:, column_position(list(raw.columns), group, "--group")])
     count = int(units.max()) + 1
     place = generator(seed).permutation(count)[units]
     part = np.digitize(place, [round(holdout * count), round((holdout + reference) * count)])

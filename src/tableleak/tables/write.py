@@ -12,7 +12,7 @@ from tableleak.tables.cells import FORMULA_START
 from tableleak.tables.files import FilePath, atomic_path
 from tableleak.tables.read import file_format
 
-_TEXT = {".csv": ",", ".tsv": "\t", ".txt": ",", ".jsonl": "", ".ndjson": ""}
+_TEXT = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 _BINARY = (".parquet", ".pq", ".xlsx")
 
 
@@ -36,8 +36,11 @@ def write_table(frame: pd.DataFrame, path: FilePath, *, private: bool = False) -
             _write_parquet(frame, scratch)
         elif ending == ".xlsx":
             _write_workbook(frame, scratch)
-        elif _TEXT[ending]:
-            _write_delimited(frame, scratch, _TEXT[ending])
+        elif ending == ".tsv":
+            _write_delimited(frame, scratch, "\t")
+        elif ending in (".csv", ".txt"):
+            # Cells that came from a file with semicolons may have decimal commas.
+            _write_delimited(frame, scratch, ";" if frame.attrs.get("delimiter") == ";" else ",")
         else:
             _write_json_lines(frame, scratch)
 

@@ -1,0 +1,112 @@
+"""The tables of one audit: stacked, coded, checked, and with the labels kept apart."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Ints
+from tableleak.attacks.evidence import consecutive, stack
+from tableleak.auditing import checks
+from tableleak.auditing.findings import Check, ColumnUse
+from tableleak.auditing.identifiers import is_row_counter, match_values
+from tableleak.auditing.matching import Matches, row_keys
+from tableleak.auditing.pool import Pool
+from tableleak.errors import InputError
+from tableleak.tables import Column, Kind, Tables
+from tableleak.tables.features import Feature
+from tableleak.tables.splitting import people
+
+
+class Case:
+    def __init__(self, tables: Tables, group: Column | None, rng: np.random.Generator) -> None:
+        if not tables.columns:
+            raise InputError("No column is left to compare. Check --ignore, and for blank tables.")
+        self.tables, self.group = tables, group
+        real = [role for role in ("train", "holdout") if role in tables]
+        stacked = pd.concat([_joinable(tables.aligned(role)) for role in real], ignore_index=True)
+        self.order = rng.permutation(len(stacked))
+        """Each pool row's place in the training table followed by the holdout."""
+        self.cells = stacked.take(self.order)
+        coded = stack(tables, self.cells)
+        self.features = [feature for feature in coded if feature.kind.is_compared]
+        sizes = [len(stacked), len(tables["synthetic"]), len(tables.get("reference", ()))]
+        rows, self.synthetic, self.reference = consecutive(sizes)
+        person = self.order if group is None else self._people(group, real)[self.order]
+        self.pool = Pool(rows, self.order < len(tables["train"]), pd.factorize(person)[0])
+        self.keys = row_keys(self.features) if self.features else np.arange(sum(sizes))
+        labelled = [feature for feature in coded if not feature.kind.is_compared]
+        self.counters = {feature.name for feature in labelled if self._only_counts(feature)}
+        self.identifiers = [feature for feature in labelled if feature.name not in self.counters]
+        self.checks: list[Check] = []
+        self.drifted: list[str] = []
+        self._check()
+
+    def _people(self, group: Column, real: list[str]) -> Ints:
+        if missing := [role for role in real if role not in group.names]:
+            raise InputError(f"The {missing[0]} table has no column {group.name!r} for --group.")
+        return people(pd.concat([self.tables[role].frame[group.names[role]] for role in real]))
+
+    def _only_counts(self, feature: Feature) -> bool:
+        columns = (self.tables.aligned(role)[feature.name] for role in ("train", "synthetic"))
+        return feature.kind is Kind.IDENTIFIER and any(map(is_row_counter, columns))
+
+    def _check(self) -> None:
+        pool = self.pool
+        if len(self.reference):
+            keys = self.keys[np.concatenate([pool.rows, self.reference])]
+            if checks.overlaps(keys, np.arange(len(keys)) < len(pool)):
+                message = (
+                    "The reference overlaps the training table or the holdout, and was not used."
+                )
+                self.checks.append(Check("reference", True, message))
+                self.reference = self.reference[:0]
+        if pool.has_holdout:
+            check, self.pool = checks.check_overlap(pool, self.keys[pool.rows], bool(self.group))
+            self.checks.append(check)
+        else:
+            message = "Without a holdout only copies can be counted, and no release can pass."
+            self.checks.append(Check("holdout", False, message, checks.SPLIT_AGAIN))
+        if self.pool.has_holdout:
+            check, self.drifted = checks.check_drift(self.features, self.pool)
+            if len(self.drifted) > len(self.features) / 2:
+                check, self.drifted = replace(check, name="drift everywhere"), []
+            self.checks.append(check)
+            named = [f for f in self.identifiers if f.kind is Kind.IDENTIFIER and not self.group]
+            self.checks += checks.check_people(named, self.pool)
+        self.checks.append(checks.check_release(self.features, self.pool.rows, self.synthetic))
+
+    def match_identifiers(self) -> dict[str, Matches]:
+        release = self.tables.aligned("synthetic")
+        return {
+            f.name: match_values(
+                f, pd.concat([self.cells[f.name], release[f.name]]), self.pool.rows, self.synthetic
+            )
+            for f in self.identifiers
+        }
+
+    def feature(self, name: str, option: str) -> Feature:
+        column = self.tables.find(name, option)
+        for feature in self.features:
+            if feature.name == column.name:
+                return feature
+        raise InputError(f"{option} needs a number, category or date in use; {name!r} is not one.")
+
+    def column_uses(self) -> list[ColumnUse]:
+        def use(column: Column) -> str:
+            if column.left_out:
+                return f"left out: {column.left_out}"
+            if column.name in self.counters:
+                return "left out: it only numbers the rows"
+            if not column.kind.is_compared:
+                return "left out of distances; checked for copied values"
+            if column.name in self.drifted:
+                return "left out of the attacks, since it drifted; used to count copies"
+            return "used"
+
+        return [ColumnUse(c.name, c.kind.value, use(c), c.note) for c in self.tables.schema]
+
+
+def _joinable(frame: pd.DataFrame) -> pd.DataFrame:
+    """With true and false as 1 and 0, as another table may have them."""
+    return frame.astype({name: "Int64" for name, kind in frame.dtypes.items() if kind.kind == "b"})

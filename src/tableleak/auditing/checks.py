@@ -1,0 +1,161 @@
+"""Checks that the holdout and the release can be compared with the training rows at all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from tableleak.arrays import Bools, Floats, Ints
+from tableleak.auditing.findings import Check
+from tableleak.auditing.pool import Pool
+from tableleak.stats.roc import ranks
+from tableleak.tables import Kind
+from tableleak.tables.features import Feature
+
+SPLIT_AGAIN = (
+    "Split the real rows at random with `tableleak split`, then train the generator again."
+)
+
+_OVERLAP_LEVEL, _DRIFT_LEVEL = 0.001, 0.01
+_SMALLEST_DRIFT = 0.02  # of the rows; less cannot carry an attack past its tolerance
+_EDGES = (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99)
+
+
+def named(columns: Sequence[str]) -> str:
+    listed = ", ".join(map(repr, columns[:5]))
+    more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
+    return f"column{'s' if len(columns) > 1 else ''} {listed}{more}"
+
+
+def overlaps(keys: Ints, side: Bools) -> bool:
+    """Whether equal rows lie on both sides more often than a random split would put them there."""
+    keys = pd.factorize(keys)[0]
+    counts, inside = np.bincount(keys), np.bincount(keys, side)
+    repeated, share = counts > 1, side.mean()
+    if not repeated.any():
+        return False
+    apart = int(((inside == 0) | (inside == counts))[repeated].sum())
+    chances = share ** counts[repeated] + (1 - share) ** counts[repeated]
+    excess = chances.sum() - apart
+    p = special.bdtr(apart, len(chances), chances.mean())
+    return bool(p < _OVERLAP_LEVEL and excess >= 0.005 * min(side.sum(), (~side).sum()))
+
+
+def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Check, Pool]:
+    """The check, and the pool without the holdout rows that fail it."""
+    what = "belong to people who are in the training table"
+    known = np.isin(pool.person, pool.person[pool.is_member]) & ~pool.is_member
+    if not (grouped and known.any()):
+        what = "are also training rows"
+        known = np.isin(keys, keys[pool.is_member]) & ~pool.is_member
+        known &= overlaps(keys, pool.is_member)
+    if not known.any():
+        message = "The holdout shares no more rows with the training table than chance would."
+        return Check("overlap", True, message), pool
+    message = (
+        f"The holdout overlaps the training table: {known.sum():,} of its "
+        f"{(~pool.is_member).sum():,} rows {what}. They were left out of the holdout."
+    )
+    return Check("overlap", False, message, SPLIT_AGAIN), pool.keep(~known)
+
+
+def check_people(identifiers: Sequence[Feature], pool: Pool) -> list[Check]:
+    """A holdout of other rows of the same people says nothing about people left out."""
+    failed = []
+    for feature in identifiers:
+        filled = ~feature.blank[pool.rows]
+        ours, theirs = (
+            feature.codes[pool.rows[s & filled]] for s in (pool.is_member, ~pool.is_member)
+        )
+        if len(theirs) and np.isin(theirs, ours).mean() > 0.2:
+            message = (
+                f"Many values of the identifier {feature.name!r} are in both the training table "
+                "and the holdout, so the same people may be in both."
+            )
+            remedy = (
+                f"If {feature.name!r} names people, split and audit with --group {feature.name!r}; "
+                f"if not, pass --column '{feature.name}=category'."
+            )
+            failed.append(Check("people", False, message, remedy))
+    return failed
+
+
+def check_drift(features: Sequence[Feature], pool: Pool) -> tuple[Check, list[str]]:
+    """The check, and the columns in which the holdout is not like the training rows."""
+    rows, side = pool.rows[pool.first_rows], pool.member_people
+    p_values = {feature.name: _drift_p_values(feature, rows, side) for feature in features}
+    level = _DRIFT_LEVEL / max(1, sum(map(len, p_values.values())))
+    drifted = [name for name, own in p_values.items() if min(own) < level]
+    if not drifted:
+        return Check("drift", True, "No column of the holdout differs from the training table."), []
+    message = (
+        f"The holdout has drifted from the training table in {named(drifted)}, so an attack could "
+        "tell them apart without any leak."
+    )
+    return Check("drift", False, message, SPLIT_AGAIN), drifted
+
+
+def _drift_p_values(feature: Feature, rows: Ints, side: Bools) -> list[float]:
+    codes = feature.codes[rows]
+    counts = np.bincount(codes)
+    p_values = [_rank_test(counts[codes].astype(np.float64), side)]  # values that one side lacks
+    if feature.units is None:
+        return [*p_values, _bin_test(codes, side)]
+    placed = ((np.cumsum(counts) - counts / 2) / len(codes))[codes]
+    bins = np.where(feature.blank[rows], len(_EDGES) + 1, np.digitize(placed, _EDGES))
+    last_digit = np.nan_to_num(feature.units[codes] % 10).astype(np.int64)  # another precision
+    return [*p_values, _rank_test(placed, side), _bin_test(bins, side), _bin_test(last_digit, side)]
+
+
+def _rank_test(values: Floats, side: Bools) -> float:
+    placed = ranks(values)
+    gap = abs(placed[side].mean() - placed[~side].mean())
+    error = placed.std() * (1 / side.sum() + 1 / (~side).sum()) ** 0.5
+    return float(2 * special.ndtr(-gap / error)) if gap > _SMALLEST_DRIFT else 1.0
+
+
+def _bin_test(bins: Ints, side: Bools) -> float:
+    """Pearson's test, with the bins that are too small for it taken together."""
+    least = 5 / min(side.mean(), 1 - side.mean())
+    bins = np.where(np.bincount(bins)[bins] < least, 0, bins + 1)
+    total, inside = np.bincount(bins), np.bincount(bins, side)
+    total, inside, share = total[total >= least], inside[total >= least], side.mean()
+    moved = np.abs(inside / side.sum() - (total - inside) / (~side).sum()).sum() / 2
+    if len(total) < 2 or moved <= _SMALLEST_DRIFT:
+        return 1.0
+    statistic = ((inside - total * share) ** 2 / (total * share * (1 - share))).sum()
+    return float(special.chdtrc(len(total) - 1, statistic))
+
+
+def check_release(features: Sequence[Feature], real: Ints, synthetic: Ints) -> Check:
+    """A release in other units or with other labels could hide copies from every attack."""
+    foreign = [feature.name for feature in features if _is_foreign(feature, real, synthetic)]
+    if not foreign:
+        return Check("coding", True, "The release uses the real tables' labels and ranges.")
+    message = (
+        f"In {named(foreign)}, most of the release's values are unlike any real one, "
+        "so copies there would go unseen."
+    )
+    remedy = (
+        "Give the release the real tables' labels, units, decimal mark and encoding, or leave a "
+        "column that was replaced on purpose out with --ignore."
+    )
+    return Check("coding", False, message, remedy)
+
+
+def _is_foreign(feature: Feature, real: Ints, synthetic: Ints) -> bool:
+    ours, theirs = (feature.codes[rows[~feature.blank[rows]]] for rows in (real, synthetic))
+    if not len(ours) or not len(theirs):
+        return bool(len(theirs))
+    counts = np.bincount(ours, minlength=theirs.max() + 1)
+    if feature.kind is Kind.CATEGORY:
+        novelty = (counts == 1).sum() / len(
+            ours
+        )  # the chance that a fresh real row has a new label
+        return bool((counts[theirs] == 0).mean() > (1 + novelty) / 2)
+    if len(np.unique(ours)) < 3 or len(theirs) < 20:
+        return False
+    # Standardised or rescaled numbers may well lie inside the real range, but all at one end.
+    low, high = np.quantile(ours, [0.01, 0.99])
+    return bool(((theirs < low) | (theirs > high)).mean() > 0.8)

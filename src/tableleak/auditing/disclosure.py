@@ -1,0 +1,51 @@
+"""Attribute disclosure: does the release predict a column better for training rows?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tableleak.arrays import Ints
+from tableleak.attacks import Evidence, Parts
+from tableleak.attacks.encodings import ordinal
+from tableleak.auditing.findings import Disclosure
+from tableleak.auditing.pool import Pool
+from tableleak.errors import InputError
+from tableleak.stats.intervals import difference, proportion
+from tableleak.tables.features import Feature
+
+_CLASSES = 30
+_ROWS_A_TREE = 30_000
+_NEAR = 0.05
+
+
+def attribute_disclosure(
+    target: Feature, features: Sequence[Feature], pool: Pool, synthetic: Ints, seed: int
+) -> Disclosure:
+    """Fit a forest on the release, and predict `target` from each real row's other columns.
+
+    What it gets right for holdout rows is knowledge of the population. Only the gap is a leak.
+    """
+    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+    others = [feature for feature in features if feature is not target]
+    real = pool.keep(~(target.blank[pool.rows] & target.is_ordered))
+    synthetic = synthetic[~(target.blank[synthetic] & target.is_ordered)]
+    if not (others and len(synthetic) and real.is_member.any() and real.has_holdout):
+        raise InputError(f"--sensitive {target.name!r} needs values, and other columns to go on.")
+    x, known, _ = ordinal(Evidence(others, Parts(real.rows, synthetic, synthetic[:0])))
+    large = len(synthetic) > _ROWS_A_TREE
+    options = {"bootstrap": large, "max_samples": _ROWS_A_TREE if large else None}
+    options |= {"n_estimators": 50, "random_state": seed % 2**32}
+    present, counts = np.unique(target.codes[real.rows], return_counts=True)
+    if target.is_ordered and len(present) > 12:
+        placed = np.interp(target.codes, present, (np.cumsum(counts) - counts / 2) / len(real))
+        guess = ExtraTreesRegressor(**options).fit(known, placed[synthetic]).predict(x)
+        hits, hit = np.abs(guess - placed[real.rows]) <= _NEAR, "within 5 percentiles"
+    else:
+        common = present[np.argsort(-counts, kind="stable")[:_CLASSES]]
+        labels = np.where(np.isin(target.codes, common), target.codes, -1)
+        guess = ExtraTreesClassifier(**options).fit(known, labels[synthetic]).predict(x)
+        hits, hit = guess == target.codes[real.rows], "the exact value"
+    right, members = real.mean(1.0 * hits), real.member_people
+    train, holdout = (proportion(right[side].sum(), side.sum()) for side in (members, ~members))
+    return Disclosure(target.name, hit, train, holdout, difference(train, holdout))

@@ -1,0 +1,52 @@
+"""The shuffled real rows, with the labels that attacks never see."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tableleak.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    rows: Ints
+    """Places in the stacked columns."""
+    is_member: Bools
+    person: Ints
+    """From 0 up. Without a group column, each row is a person."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def keep(self, chosen: Bools) -> "Pool":
+        return Pool(self.rows[chosen], self.is_member[chosen], pd.factorize(self.person[chosen])[0])
+
+    @cached_property
+    def first_rows(self) -> Ints:
+        """One row of each person."""
+        return np.unique(self.person, return_index=True)[1]
+
+    @cached_property
+    def member_people(self) -> Bools:
+        return self.is_member[self.first_rows]
+
+    @property
+    def has_holdout(self) -> bool:
+        return not self.is_member.all()
+
+    def highest(self, values: Floats) -> Floats:
+        """Each person's highest value: a person is as exposed as their most exposed row."""
+        result = np.full(len(self.first_rows), -np.inf)
+        np.maximum.at(result, self.person, values)
+        return result
+
+    def mean(self, values: Floats) -> Floats:
+        return np.bincount(self.person, values) / np.bincount(self.person)
+
+    def some_people(self, *, members: int, others: int) -> Bools:
+        """The rows of so many people of each side. The pool is shuffled, so these are random."""
+        side = self.member_people
+        chosen = np.where(side, np.cumsum(side) <= members, np.cumsum(~side) <= others)
+        return chosen[self.person]

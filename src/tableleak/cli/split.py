@@ -1,0 +1,47 @@
+"""`tableleak split`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tableleak.cli import common
+from tableleak.cli.common import option
+from tableleak.errors import InputError
+
+
+def split(
+    data: Annotated[Path, typer.Argument(help="The real table.", readable=False)],
+    out: Annotated[Path, option(None, "The folder for the three tables.", metavar="DIR")],
+    holdout: Annotated[float, option(None, "The holdout's share.", metavar="X")] = 0.2,
+    reference: Annotated[float, option(None, "The reference's share.", metavar="X")] = 0.1,
+    group: common.Group = None,
+    seed: common.Seed = 0,
+    overwrite: Annotated[bool, option(None, "Replace an earlier split.", "--overwrite")] = False,
+    encoding: common.Encoding = None,
+) -> None:
+    """Split real rows into train, holdout and reference, before training a generator."""
+    from tableleak import tables
+    from tableleak.tables.files import check_outputs
+    from tableleak.tables.read import file_format
+
+    ending = ".parquet" if file_format(data) in (".parquet", ".pq") else ".csv"
+    paths = [out / f"{name}{ending}" for name in tables.Split._fields]
+    check_outputs(paths, [data])
+    if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
+        raise InputError(
+            f"{taken} exists, and may be the only record of what a generator saw. "
+            "Choose another folder, or pass --overwrite."
+        )
+    parts = tables.split(
+        data, holdout=holdout, reference=reference, group=group, seed=seed, encoding=encoding
+    )
+    for path, part in zip(paths, parts, strict=True):
+        if len(part):
+            tables.write_table(part, path)
+            print(f"{path}: {len(part):,} rows")
+        else:
+            path.unlink(missing_ok=True)
+    print(f"Train the generator on {paths[0]} alone, then run `tableleak audit`.")
+    if len(parts.holdout) < 1_000:
+        print("A pass needs about 1,000 rows in the holdout; a leak can show with fewer.")

@@ -1,0 +1,174 @@
+"""For each synthetic row s, the real rows x that it is likeliest to be a copy of.
+
+Per column, K(s | x) is a mixture of likelihood ratios against chance: unrelated (1), the same
+value, near in rank, and the same digits position by position, copied loosely or faithfully. Columns
+multiply. A match counts as one over its chance frequency, taken mostly among the real rows near s,
+so that what correlated columns already imply is not counted again.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tableleak.arrays import Bytes, Floats, Ints
+from tableleak.kernels.blocks import aligned, inline, kernel, run_blocks, slices
+from tableleak.kernels.neighbours import insert, reset_lists, unload_lists
+from tableleak.kernels.simd import (
+    LANES,
+    any_lane,
+    load,
+    maximum,
+    multiply_add,
+    reinterpret,
+    splat,
+    where,
+)
+
+MAX_DIGITS = 14
+RAREST_DIGIT = 0.01  # with MAX_DIGITS, keeps a column's ratio inside single precision
+
+
+class Mixture(NamedTuple):
+    unrelated: float = 0.2
+    same: float = 0.03
+    near: float = 0.12
+    loose: float = 0.35
+    faithful: float = 0.3
+    loose_rate: float = 0.3
+    faithful_rate: float = 0.7
+    """The chance that a digit is copied, in those two parts."""
+    reach: float = 0.1
+    """The gap in rank at which rows stop being near."""
+    local: float = 0.6
+    """The weight of the neighbours' frequencies, against the whole table's."""
+
+
+class Rows(NamedTuple):
+    codes: Ints
+    ranks: Floats
+    """Both one a column. Ranks run from 0 to 1; those of labels and blanks lie far apart."""
+    digits: Bytes
+    """All columns' digits, side by side."""
+
+
+class Chances(NamedTuple):
+    """How often, over the whole table, a column agrees with a given code or digit."""
+
+    same: Floats
+    near: Floats
+    """Both indexed by `offsets[column] + code`."""
+    offsets: Ints
+    digits: Floats
+    """Indexed by position and byte."""
+    ends: Ints
+    """Column c has the digit positions from `ends[c]` to `ends[c + 1]`."""
+
+
+def likeliest_sources(
+    synthetic: Rows, neighbours: Ints, real: Rows, chances: Chances, mixture: Mixture, k: int
+) -> tuple[Floats, Ints]:
+    """log K(s | x) for each synthetic row's k likeliest real rows, and their indices."""
+    cost = len(real.codes) * (real.digits.shape[1] + 4 * real.codes.shape[1]) / 2
+    cuts = slices(len(neighbours), cost, LANES)
+    blocks = [(Rows(*(part[cut] for part in synthetic)), neighbours[cut]) for cut in cuts]
+    parts = run_blocks(_sources, blocks, real, chances, mixture, min(k, len(real.codes)))
+    keys, ids = (np.concatenate(each) for each in zip(*parts, strict=True))
+    exponent = np.floor(-keys)
+    return exponent * np.float32(np.log(2)) + np.log1p(-keys - exponent), ids
+
+
+@inline
+def _fill(
+    synthetic: Rows,
+    neighbours: Ints,
+    s: int,
+    lane: int,
+    real: Rows,
+    chances: Chances,
+    mix: Mixture,
+    symbols: Ints,
+    factors: Floats,
+    counts: Floats,
+) -> None:
+    """Put row s into a lane: its symbols, and what a match of each is worth.
+
+    Slots come in order: a code for each column, then the digits. Each slot has one symbol and
+    three factors.
+    """
+    columns, positions = real.codes.shape[1], real.digits.shape[1]
+    for i in range(len(counts)):
+        counts[i] = 0
+    for place in range(neighbours.shape[1]):
+        x = neighbours[s, place]
+        for c in range(columns):
+            counts[c] += real.codes[x, c] == synthetic.codes[s, c]
+            counts[columns + c] += max(
+                0, 1 - abs(real.ranks[x, c] - synthetic.ranks[s, c]) / mix.reach
+            )
+        for d in range(positions):
+            counts[2 * columns + d] += real.digits[x, d] == synthetic.digits[s, d]
+    local, whole = mix.local / neighbours.shape[1], 1 - mix.local
+    for c in range(columns):
+        code = chances.offsets[c] + synthetic.codes[s, c]
+        near = local * counts[columns + c] + whole * chances.near[code]
+        symbols[c * LANES + lane] = synthetic.codes[s, c]
+        factors[3 * c * LANES + lane] = mix.same / (local * counts[c] + whole * chances.same[code])
+        factors[(3 * c + 1) * LANES + lane] = mix.near / near / mix.reach
+        factors[(3 * c + 2) * LANES + lane] = synthetic.ranks[s, c]
+    for d in range(positions):
+        slot, digit = columns + d, synthetic.digits[s, d]
+        chance = max(
+            local * counts[columns + slot] + whole * chances.digits[d, digit], RAREST_DIGIT
+        )
+        symbols[slot * LANES + lane] = digit
+        factors[3 * slot * LANES + lane] = 1 - mix.loose_rate + mix.loose_rate / chance
+        factors[(3 * slot + 1) * LANES + lane] = 1 - mix.faithful_rate + mix.faithful_rate / chance
+
+
+@kernel
+def _sources(
+    block: tuple[Rows, Ints], real: Rows, chances: Chances, mix: Mixture, k: int
+) -> tuple[Floats, Ints]:
+    """Keys are minus (binary exponent + mantissa - 1) of K, which orders rows as K does."""
+    synthetic, neighbours = block
+    count, columns, ends = len(neighbours), real.codes.shape[1], chances.ends
+    slots = columns + real.digits.shape[1]
+    out, out_ids = np.empty((count, k), np.float32), np.empty((count, k), np.int32)
+    symbols, factors = aligned(slots * LANES, np.int32), aligned(3 * slots * LANES, np.float32)
+    keys, ids = aligned((k + 1) * LANES, np.float32), aligned((k + 1) * LANES, np.int32)
+    counts = np.empty(slots + columns, np.float32)
+    zero = splat(np.float32(0))
+    for start in range(0, count, LANES):
+        for lane in range(LANES):
+            s = min(start + lane, count - 1)
+            _fill(synthetic, neighbours, s, lane, real, chances, mix, symbols, factors, counts)
+        reset_lists(keys, ids)
+        for x in range(len(real.codes)):
+            mantissa, exponent = zero + 1, splat(np.int32(0))
+            for c in range(columns):
+                loose, faithful = zero + mix.loose, zero + mix.faithful
+                for d in range(np.uintp(ends[c]), np.uintp(ends[c + 1])):
+                    slot = columns + np.intp(d)
+                    same = load(symbols, slot * LANES) == real.digits[x, d]
+                    loose = loose * where(same, load(factors, 3 * slot * LANES), 1 - mix.loose_rate)
+                    boost = load(factors, (3 * slot + 1) * LANES)
+                    faithful = faithful * where(same, boost, 1 - mix.faithful_rate)
+                same = load(symbols, c * LANES) == real.codes[x, c]
+                ratio = (
+                    loose + faithful + mix.unrelated + where(same, load(factors, 3 * c * LANES), 0)
+                )
+                gap = load(factors, (3 * c + 2) * LANES) - real.ranks[x, c]
+                closeness = maximum(zero + mix.reach - maximum(gap, zero - gap), 0)
+                ratio = multiply_add(closeness, load(factors, (3 * c + 1) * LANES), ratio)
+                bits = reinterpret(mantissa * ratio)
+                mantissa, exponent = (
+                    reinterpret((bits & 0x7FFFFF) | 0x3F800000),
+                    exponent + (bits >> 23),
+                )
+            key = (
+                zero + (2**23 + 127 * columns) - reinterpret(exponent | 0x4B000000) - (mantissa - 1)
+            )
+            if any_lane(key < load(keys, (k - 1) * LANES)):
+                insert(keys, ids, k, key, x)
+        unload_lists(keys, ids, start, out, out_ids)
+    return out, out_ids

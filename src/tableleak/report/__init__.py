@@ -1,0 +1,1 @@
+"""Results as terminal text and as HTML. Everything here renders plain dicts."""

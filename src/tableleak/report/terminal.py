@@ -1,0 +1,112 @@
+"""An audit result for the terminal. Nothing from the user is read as markup."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from tableleak.report import words
+from tableleak.report.words import Stored, interval, percent
+
+COLOURS = {"leak": "red", "pass": "green", "inconclusive": "yellow"}
+_STANDINGS = {"past": "red", "within": "green", "unclear": "yellow"}
+
+
+def print_audit(result: Stored) -> None:
+    Console(highlight=False).print(audit_summary(result))
+
+
+def audit_text(result: Stored) -> str:
+    output = io.StringIO()
+    Console(file=output, width=100).print(audit_summary(result))
+    return output.getvalue()
+
+
+def audit_summary(result: Stored) -> RenderableType:
+    parts = [verdict_summary(result)]
+    if any(attack["status"] != "skipped" for attack in result["attacks"].values()):
+        parts += [Text(), _attacks(result)]
+    if result["copies"]:
+        parts += [Text(), _copies(result)]
+    notes = [*_exposure(result), *words.column_notes(result), *words.method_notes(result)]
+    notes += [check["message"] for check in result["checks"] if check["name"] == "reference"]
+    return Group(*parts, bullets("Also", notes))
+
+
+def verdict_summary(result: Stored) -> RenderableType:
+    """The verdict, why, and what to do next."""
+    verdict = result["verdict"]
+    label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
+    return Group(
+        Text.assemble(label, ": ", words.HEADLINES[verdict]),
+        bullets("Why", result["reasons"]),
+        bullets("What to do next", result["advice"]),
+    )
+
+
+def bullets(title: str, lines: Iterable[str]) -> RenderableType:
+    grid = Table.grid()
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for line in lines:
+        grid.add_row("  - ", Text(line))
+    return Group(Text(f"\n{title}", "bold"), grid) if grid.rows else Group()
+
+
+def table(*headers: str) -> Table:
+    return Table(
+        *headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+
+
+def _attacks(result: Stored) -> RenderableType:
+    grid, coarse = table("Attack", "AUC (95% interval)", "TPR at 1% FPR", "Tolerance"), False
+    for name, attack in result["attacks"].items():
+        if attack["status"] != "ran":
+            grid.add_row(Text(name), Text(f"{attack['status']}: {attack['reason']}"))
+            continue
+        auc, tpr = attack["auc"], attack["tpr_at_fpr"]["0.01"]
+        coarse |= not tpr["resolved"]
+        standing = words.standing(attack, result["settings"])
+        grid.add_row(
+            Text(name),
+            f"{auc['value']:.3f} ({interval(auc)})",
+            f"{percent(tpr['value'])} ({interval(tpr, percent)}){'' if tpr['resolved'] else '*'}",
+            Text(standing, _STANDINGS[standing]),
+        )
+    key = (
+        "An AUC of 0.5 is guessing. TPR at 1% FPR is the share of training rows that an attack "
+        "finds while wrongly accusing 1% of other rows; guessing finds 1%."
+    )
+    key += " * The holdout is too small to resolve this rate." * coarse
+    return Group(grid, Text(key, "dim"))
+
+
+def _copies(result: Stored) -> RenderableType:
+    grid = table("Matched by the release", "Training rows", "Holdout rows")
+    for kind in ("exact", "near", "close"):
+        title, count = words.COPY_ROWS[kind], result["copies"][kind]
+        sides = ((count[f"{side}_matched"], count[f"{side}_rate"]) for side in ("train", "holdout"))
+        grid.add_row(title, *(f"{n:,} ({percent(r['value'])})" if r else "-" for n, r in sides))
+    return grid
+
+
+def _exposure(result: Stored) -> Iterator[str]:
+    explanation = result["explanation"]
+    for group in explanation["subgroups"][:1] if result["verdict"] == "leak" else ():
+        yield (
+            f"The most exposed group is {group['group']!r} in column {group['column']!r}: "
+            f"AUC {group['auc']['value']:.2f}."
+        )
+    if epsilon := explanation["epsilon_lower_bound"]:
+        yield f"A claim of differential privacy with epsilon under {epsilon:.2f} is refuted."
+    for found in explanation["disclosure"]:
+        yield (
+            f"A model fitted on the release gets {found['column']!r} ({found['hit']}) for "
+            f"{percent(found['train']['value'])} of training rows and "
+            f"{percent(found['holdout']['value'])} of holdout rows: a gap of "
+            f"{words.points(found['gap']['value'])} points ({interval(found['gap'], words.points)})."
+        )
