@@ -71,7 +71,8 @@ class Marginal:
         rest = np.sort(counted[~np.isin(counted, self.masses)])
         self.curves: list[_Curve] = []
         if is_scale or len(rest) < (_NARROWEST if len(self.masses) else FEWEST):
-            nearest = np.searchsorted((self.masses[1:] + self.masses[:-1]) / 2, values)
+            halfway = np.nextafter(self.masses[1:] / 2 + self.masses[:-1] / 2, -np.inf)
+            nearest = np.searchsorted(np.maximum(halfway, self.masses[:-1]), values)
             rows = np.bincount(nearest, minlength=len(self.masses)).tolist()
         else:
             values = np.sort(values)
