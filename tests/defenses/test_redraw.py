@@ -87,12 +87,19 @@ def test_ties_between_columns_are_kept(rides, redrawn):
     assert ((redrawn["tip"] == 0) == (redrawn["payment"] == "cash")).mean() > 0.97
 
 
-def test_no_rare_value_stays_in_its_row(rides, redrawn):
+def test_no_rare_value_stays_in_its_row(rides):
+    redrawn = Redrawer(load_table(rides)).draw(np.random.default_rng(0))
     free = rides["fare"] < 20
     assert (redrawn["fare"] == rides["fare"])[free].sum() <= 1
     assert redrawn["fare"][redrawn["fare"] < 20].isin(rides["fare"]).mean() < 0.04
     assert not (redrawn["pickup"] == rides["pickup"]).any()
     assert not redrawn["booking"].isin(rides["booking"]).any()
+
+
+def test_a_row_number_does_not_lead_back_to_the_row(rides):
+    redrawn = redraw(rides.assign(id=np.arange(ROWS)), seed=0)
+    assert redrawn["id"].tolist() == list(range(ROWS))
+    assert abs(redrawn["miles"].corr(rides["miles"], "spearman")) < 0.1
 
 
 def test_rare_labels_are_never_drawn(rides):

@@ -23,7 +23,7 @@ def fresh_identifiers(
     Blanks stay blank, and cells that were equal stay equal. A column that only numbers the rows
     is kept. With `rows`, the result has that many cells, and repeats no identifier.
     """
-    if (start := _counts_from(column)) is not None:
+    if (start := counts_from(column)) is not None:
         return pd.Series(np.arange(len(column) if rows is None else rows) + start).astype("str")
     codes, distinct = pd.factorize(column)
     if rows is not None:
@@ -32,7 +32,8 @@ def fresh_identifiers(
     return pd.Series(np.array([*made, None], dtype=object)[codes], dtype="str")
 
 
-def _counts_from(column: pd.Series) -> int | None:
+def counts_from(column: pd.Series) -> int | None:
+    """0 or 1, if the column just numbers the rows from there."""
     for start in (0, 1):
         if len(column) and column.iloc[:1].tolist() == [str(start)]:
             counter = pd.Series(np.arange(len(column)) + start, column.index).astype("str")

@@ -26,7 +26,7 @@ class Labels:
         is_open = is_text or counts[counts < common].sum() > counts.sum() / 2
         kept = counts >= (max(20, common, len(pool) / 50) if is_open else common)
         self.names = np.array([*distinct[kept], None, None], dtype=object)
-        self.made_up = int(kept.sum())
+        self.made_up, self.rare = int(kept.sum()), int((~kept).sum())
         self.keys = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
         self.codes, self.maker = self.keys, None
         if is_open and not kept.all():

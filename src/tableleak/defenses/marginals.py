@@ -83,6 +83,7 @@ class Marginal:
                 self.curves.append(_Curve(part, repeated, self.masses, grid, *widths))
             held = values.searchsorted(self.masses, "right") - values.searchsorted(self.masses)
             rows = [*held.tolist(), *(curve.rows for curve in self.curves)]
+        self.is_empty = not len(self.masses) and not self.curves
         self.shares = np.cumsum(rows) / max(1, len(values))
 
     def sample(self, count: int, offsets: Floats) -> Floats:
@@ -91,7 +92,7 @@ class Marginal:
         `offsets`, from 0 to 1, say where in its slice each is taken. A column of one or two values
         has nothing to hide them among, and gives NaN.
         """
-        if not len(self.masses) and not self.curves:
+        if self.is_empty:
             return np.full(count, np.nan)
         rows = np.diff(np.rint(self.shares * count).astype(np.int64), prepend=0)
         parts = [np.repeat(self.masses, rows[: len(self.masses)])]

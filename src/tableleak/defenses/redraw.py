@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.defenses.identifiers import fresh_identifiers
+from tableleak.defenses.identifiers import counts_from, fresh_identifiers
 from tableleak.defenses.labels import Labels
 from tableleak.defenses.marginals import FEWEST, Grid, Marginal
 from tableleak.defenses.neighbourhoods import Neighbourhoods
@@ -47,7 +47,7 @@ def redraw(
     """
     rng = noise(seed)
     loaded = load_table(table, "synthetic", reading)
-    frame = Redrawer(loaded, neighbours, blur, rng).draw(rng)
+    frame = Redrawer(loaded, neighbours, blur, rng).release(rng)
     return for_python(respell(frame, loaded, rng), frame, table)
 
 
@@ -178,6 +178,34 @@ class Redrawer:
         columns |= {name: self.labels[name].typed(each, rng) for name, each in labels.items()}
         columns |= {name: fresh_identifiers(self.frame[name], rng) for name in self.identifiers}
         return pd.DataFrame({name: columns[name] for name in self.frame.columns}, copy=False)
+
+    def release(self, rng: np.random.Generator) -> pd.DataFrame:
+        """A draw in random order, or a row's number would tell whom it was drawn from around."""
+        drawn = self.draw(rng)
+        counters = {n: drawn[n] for n in self.identifiers if drawn[n].equals(self.frame[n])}
+        shuffled = drawn.iloc[rng.permutation(len(drawn))].reset_index(drop=True)
+        for name, counter in counters.items():
+            shuffled[name] = counter
+        return shuffled
+
+    def notes(self) -> list[str]:
+        """What a draw does not keep, in words that hold no cell value."""
+        told = [
+            f"Column {name!r} has made-up identifiers."
+            for name in self.identifiers
+            if counts_from(self.frame[name]) is None
+        ]
+        for name, labels in self.labels.items():
+            if labels.maker:
+                told.append(f"Column {name!r} has made-up text in place of its rare values.")
+            elif labels.rare:
+                told.append(f"Column {name!r} lost its rarest labels: {labels.rare:,} of them.")
+        lone = (name for name, parts in self.parts.items() if parts[0].is_empty)
+        return told + [
+            f"Column {n!r} had too few values to hide, and is now blank."
+            for n in lone
+            if self.frame[n].notna().any()
+        ]
 
     def _again(self, column: int, rng: np.random.Generator, rows: Ints) -> Ints:
         """A second draw of one column of labels, for some rows."""

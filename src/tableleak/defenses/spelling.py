@@ -23,7 +23,7 @@ def respell(frame: pd.DataFrame, table: Table, rng: np.random.Generator) -> pd.D
         for name, kind in table.kinds.items()
     }
     cells = pd.DataFrame(columns, copy=False)
-    cells.attrs = dict(table.raw.attrs)
+    cells.attrs = {key: value for key, value in table.raw.attrs.items() if key == "delimiter"}
     return cells
 
 
@@ -32,6 +32,10 @@ def for_python(cells: pd.DataFrame, frame: pd.DataFrame, source: object) -> pd.D
 
     `frame` is `cells` typed. A number column with stray words in it stays text.
     """
+    if isinstance(source, pd.DataFrame):
+        cells = cells.rename(columns={str(name): name for name in source.columns})
+        index = [name for name in source.index.names if name in cells and name not in source]
+        return cells.set_index(index) if index else cells
     if not isinstance(source, str | os.PathLike):
         return cells
     columns = {name: cells[name].infer_objects() for name in cells.columns}

@@ -1,0 +1,61 @@
+"""Which setting to release, such that trying several does not bring a pass by luck.
+
+A ladder is tested in its fixed order, strongest first, and a weaker setting is taken only if it and
+every one before it passed. A lucky pass then needs luck at one particular setting, the first that
+is past the tolerance, so it is no likelier than in a single audit (a fixed-sequence test).
+
+An audit that merely cannot tell is never a reason to try again, in either direction. Only evidence
+of a leak at the top of a ladder leads on to a stronger ladder.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import TypeVar
+
+from tableleak.auditing import AuditResult, Verdict
+from tableleak.auditing.verdict import holdout_is_sound
+
+T = TypeVar("T")
+
+
+class Grade(IntEnum):
+    LEAK = 0
+    SIGNS = 1
+    """Inconclusive, with signs of a leak that a stronger setting could remove."""
+    QUIET = 2
+    """Inconclusive for want of rows, or of a holdout that can be trusted."""
+    PASS = 3
+
+
+def grade(result: AuditResult) -> Grade:
+    if result.verdict is not Verdict.INCONCLUSIVE:
+        return Grade.PASS if result.verdict is Verdict.PASS else Grade.LEAK
+    exact, settings = result.copies.get("exact"), result.settings
+    if exact and exact.train_matched and not exact.coinciding:
+        return Grade.SIGNS
+    if not holdout_is_sound(result.checks):  # members stand out then, whatever is done
+        return Grade.QUIET
+    attacks = result.attacks.values()
+    p_values = [p for attack in attacks for p in (attack.auc_p, attack.tail_p)]
+    p_values += [count.p for count in result.copies.values()]
+    lowest = max((attack.auc_bounds.low for attack in attacks if attack.auc_bounds), default=0)
+    significant = any(p is not None and p <= settings.alpha for p in p_values)
+    return Grade.SIGNS if significant or lowest > 0.5 + settings.tolerance.auc else Grade.QUIET
+
+
+def choose(ladders: Sequence[Sequence[T]], test: Callable[[T], Grade]) -> T:
+    """The setting to release or, if even the strongest leaks, that one."""
+    doubtful = []
+    for top, *weaker in ladders:
+        found = test(top)
+        if found is Grade.QUIET:
+            return top
+        if found is Grade.PASS:
+            for setting in weaker:
+                if test(setting) is not Grade.PASS:
+                    break
+                top = setting
+            return top
+        doubtful += [top] if found is Grade.SIGNS else []
+    # Signs that outlast every setting are not the repair's doing, so more noise would only cost.
+    return doubtful[0] if found is Grade.SIGNS else top

@@ -1,0 +1,170 @@
+"""A repair and a release's quality, for the terminal and as a page."""
+
+import io
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rich.console import Console, Group, RenderableType
+from rich.text import Text
+
+from tableleak.report import words
+from tableleak.report.terminal import COLOURS, bullets, table
+from tableleak.report.words import Stored
+
+HEADLINES = {
+    "unchanged": "The release passes as it is, so nothing was changed.",
+    "repaired": "The repaired release passes the audit.",
+    "unproven": "The changed release shows no leak, but this audit cannot rule one out.",
+    "failed": "Even the strongest setting still leaks, so there is no table.",
+}
+MEASURES = {
+    "wasserstein": "Wasserstein distance",
+    "mmd": "MMD",
+    "jensen_shannon": "Jensen-Shannon distance",
+    "correlation_error": "Correlation error",
+}
+QUALITY_KEY = (
+    "Distances are to the holdout, and lower is better. Utility is that of a model trained on the "
+    "table and tested on the holdout. Real rows are training rows, no more than the release has."
+)
+
+
+class Line(NamedTuple):
+    """One figure for each of some versions of a release, and for real rows."""
+
+    title: str
+    figures: list[str]
+    real: str = ""
+
+
+def advice(repair: Stored) -> list[str]:
+    once = "Release only this version. Several repairs of one table together give more away."
+    if repair["outcome"] == "failed":
+        digits = repair["method"] == "digits"
+        return [
+            "Do not release this table.",
+            *["Try the default method, redraw, which changes every kind of column."] * digits,
+            "Train the generator to overfit less, or drop the columns that carry the leak.",
+        ]
+    # The audit's own advice to repair the release has been followed.
+    rest = [line for line in repair["after"]["advice"] if "tableleak protect" not in line]
+    if repair["outcome"] == "unproven":
+        again = "Do not run this again until it passes: such a pass would be luck."
+        return ["Do not count this as a pass.", *rest, again, once]
+    return [*rest, *[once] * (repair["outcome"] == "repaired")]
+
+
+def changes(repair: Stored) -> list[str]:
+    if repair["outcome"] in ("unchanged", "failed"):
+        return []
+    label = repair["trials"][repair["final"]]["label"]
+    done = (
+        "Every row was redrawn, with"
+        if repair["method"] == "redraw"
+        else "Numbers were changed, in"
+    )
+    why = {
+        "repaired": "the last setting to pass, going from strong to weak",
+        "unproven": "a weaker setting is taken only after a pass",
+    }
+    return [f"{done} {label}: {why[repair['outcome']]}.", *repair["notes"]]
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else words.decimal(value) if abs(value) < 1e4 else f"{value:.1e}"
+
+
+def quality_lines(qualities: list[Stored]) -> Iterator[Line]:
+    first = qualities[0]
+    utility = f"Utility: {first['metric']} for {first['target']!r}"
+    for name, measure in first["measures"].items():
+        figures = [_figure(quality["measures"][name]["value"]) for quality in qualities]
+        yield Line(MEASURES.get(name, utility), figures, _figure(measure["real"]))
+
+
+def compared(repair: Stored) -> tuple[list[str], list[Line]]:
+    """Headers and lines for the release as it was and as it is."""
+    trials = [repair["trials"][i] for i in sorted({0, repair["final"]})]
+    lines = [Line("Verdict", [trial["verdict"] for trial in trials])]
+    if all(trial["auc"] for trial in trials):
+        aucs = [f"{trial['auc']['value']:.3f} ({trial['attack']})" for trial in trials]
+        lines.append(Line("Highest AUC", aucs))
+        lines.append(Line("Highest TPR at 1% FPR", [words.percent(t["tpr"]) for t in trials]))
+    if all(trial["copies"] is not None for trial in trials):
+        lines.append(Line("Training rows copied", [f"{trial['copies']:,}" for trial in trials]))
+    if trials[0]["quality"]:
+        lines += quality_lines([trial["quality"] for trial in trials])
+    after = "Strongest setting" if repair["outcome"] == "failed" else "After"
+    return ["Before", after] if len(trials) == 2 else ["Release"], lines
+
+
+def _grid(headers: list[str], lines: list[Line]) -> RenderableType:
+    grid, has_real = table("", *headers), any(line.real for line in lines)
+    if has_real:
+        grid.add_column("Real rows")
+    for line in lines:
+        cells = [line.title, *line.figures, *[line.real] * has_real]
+        grid.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in cells))
+    return Group(grid, *[Text(QUALITY_KEY, "dim")] * has_real)
+
+
+def quality_summary(quality: Stored) -> RenderableType:
+    return _grid(["Release"], list(quality_lines([quality])))
+
+
+def repair_summary(repair: Stored) -> RenderableType:
+    verdict = repair["verdict"]
+    label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
+    return Group(
+        Text.assemble(label, ": ", HEADLINES[repair["outcome"]]),
+        bullets("What was done", changes(repair)),
+        bullets("Why this verdict", repair["reasons"]),
+        bullets("What to do next", advice(repair)),
+        Text(),
+        _grid(*compared(repair)),
+    )
+
+
+def repair_text(repair: Stored) -> str:
+    output = io.StringIO()
+    Console(file=output, width=100).print(repair_summary(repair))
+    return output.getvalue()
+
+
+class Plot(NamedTuple):
+    """Each trial's cost, across, against its highest AUC."""
+
+    title: str
+    costs: list[float]
+    real: float
+
+
+def plots(repair: Stored) -> Iterator[Plot]:
+    trials = repair["trials"]
+    if len(trials) < 2 or not all(trial["auc"] and trial["quality"] for trial in trials):
+        return
+    lines = quality_lines([trials[0]["quality"]])
+    for (name, measure), line in zip(trials[0]["quality"]["measures"].items(), lines, strict=True):
+        costs = [trial["quality"]["measures"][name]["value"] for trial in trials]
+        if name in ("mmd", "correlation_error", "utility") and None not in [
+            *costs,
+            measure["real"],
+        ]:
+            yield Plot(line.title, costs, measure["real"])
+
+
+def repair_page(repair: Stored) -> str:
+    from tableleak.report.page import render
+
+    headers, lines = compared(repair)
+    return render(
+        "repair.html",
+        repair=repair,
+        headline=HEADLINES[repair["outcome"]],
+        changes=changes(repair),
+        advice=advice(repair),
+        headers=headers,
+        lines=lines,
+        quality_key=QUALITY_KEY,
+        plots=list(plots(repair)),
+    )
