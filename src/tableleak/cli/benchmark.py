@@ -1,0 +1,52 @@
+"""`tableleak benchmark`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tableleak.cli import common
+from tableleak.cli.common import option
+from tableleak.errors import InputError
+
+_REASONS_SHOWN = 5
+
+
+def benchmark(
+    grid: Annotated[Path, typer.Argument(help="The grid, a TOML file.", readable=False)],
+    out: Annotated[
+        Path, option(None, "The folder for results. A run resumes from it.", metavar="DIR")
+    ],
+    scheduler: Annotated[
+        str | None, option(None, "Use this Dask cluster, not a local one.", metavar="ADDRESS")
+    ] = None,
+    workers: Annotated[
+        int | None, option(None, "Local worker processes (one a core).", metavar="N")
+    ] = None,
+    data: Annotated[
+        Path | None, option(None, "Where the tables are, if not beside the grid.", metavar="DIR")
+    ] = None,
+    retry: Annotated[bool, option(None, "Run cells again that failed before.")] = True,
+) -> None:
+    """Run every generator, defense and attack of a grid on every table, and summarise them."""
+    from tableleak import experiments
+    from tableleak.experiments.summaries import means
+
+    with common.progress():
+        done = experiments.benchmark(
+            grid, out=out, scheduler=scheduler, workers=workers, data=data, retry=retry
+        )
+    results = done.results
+    counts = ", ".join(f"{n:,} {status}" for status, n in results["status"].value_counts().items())
+    print(f"Attacks: {counts}. Cells computed in this run: {done.computed:,}.")
+    reasons = results["reason"].fillna(results["quality_reason"]).value_counts()
+    for reason, count in reasons.head(_REASONS_SHOWN).items():
+        print(f"  {count:,} x {reason}")
+    any_ran = (results["status"] == "ran").any()
+    if any_ran:
+        figures = means(results, ["attack"]).xs("mean", axis=1, level=1)[["auc", "tpr_at_0.01"]]
+        figures = figures.set_axis(["mean AUC", "TPR at 1% FPR"], axis=1)
+        print(f"\n{figures.rename_axis(None).to_string(float_format='{:.3f}'.format)}\n")
+    print(f"Every figure: {done.table_path}\nSummaries: {done.page_path}")
+    if not any_ran:
+        raise InputError("No attack ran. The reasons are above.")

@@ -1,0 +1,50 @@
+"""The simulated generator of the Gen-LRA paper, whose leak has a known strength and scale."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tableleak.errors import InputError
+from tableleak.tables import Kind, Table, as_floats, load_table
+from tableleak.tables.files import FilePath
+from tableleak.tables.precision import common_decimals
+
+
+@dataclass
+class Overfit:
+    """With chance `epsilon`, a training row plus normal noise of `rho` standard deviations.
+
+    Every other row has independent columns: normal numbers, and labels at their frequencies.
+    The normals take each column's mean and deviation or, if `standard`, the paper's 0 and 1.
+    """
+
+    epsilon: float = 0.5
+    rho: float = 1.0
+    standard: bool = False
+    _train: Table = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.epsilon <= 1 and self.rho >= 0):
+            raise InputError("The overfit generator takes epsilon from 0 to 1, and rho from 0 up.")
+
+    def fit(self, train: Table | pd.DataFrame | FilePath, *, seed: int | None = None) -> Self:
+        self._train = train if isinstance(train, Table) else load_table(train, "train")
+        return self
+
+    def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
+        rng, count = np.random.default_rng(seed), len(self._train)
+        copied, sources = rng.random(rows) < self.epsilon, rng.integers(count, size=rows)
+        columns = {}
+        for name, column in self._train.frame.items():
+            chosen = np.where(copied, sources, rng.integers(count, size=rows))
+            drawn = column.iloc[chosen].reset_index(drop=True)
+            if self._train.kinds[str(name)] is Kind.NUMBER and column.nunique() > 2:
+                real, start = as_floats(column), as_floats(drawn)
+                mean, scale = (0, 1) if self.standard else (np.nanmean(real), np.nanstd(real))
+                noise = scale * rng.normal(size=rows)
+                values = np.where(copied | np.isnan(start), start + self.rho * noise, mean + noise)
+                drawn = pd.Series(values.round(common_decimals(real, real)))
+            columns[name] = drawn
+        return pd.DataFrame(columns)
