@@ -10,12 +10,14 @@ import typer
 from tableleak.cli.audit import audit, report
 from tableleak.cli.common import BAD_INPUT, tell
 from tableleak.cli.demo import demo
+from tableleak.cli.generate import generate
+from tableleak.cli.protect import protect, quality
 from tableleak.cli.split import split
 from tableleak.errors import InputError
 from tableleak.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, split, audit, report):
+for _command in (demo, split, audit, protect, quality, report, generate):
     app.command()(_command)
 
 

@@ -5,7 +5,6 @@ Importing this package needs no extra. A generator's own libraries load when it 
 
 import importlib
 import inspect
-from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast, runtime_checkable
 
@@ -29,20 +28,16 @@ GENERATORS = {
 }
 _LLM_EXTRA = {"opacus", "openai", "peft", "safetensors", "torch", "tokenizers", "transformers"}
 
-Progress = Callable[[str, int, int | None], None]
-"""Is told what is being done, how much of it is done, and out of how much if that is known."""
-
-
-def no_progress(stage: str, done: int, total: int | None) -> None:
-    pass
-
 
 class IncompleteError(InputError):
     """Sampling stopped early. `table` has the rows that were made before that."""
 
-    def __init__(self, fault: str, table: "pd.DataFrame | None" = None) -> None:
+    def __init__(self, fault: str, table: "pd.DataFrame") -> None:
         super().__init__(fault)
         self.table = table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.table)
 
 
 @runtime_checkable
@@ -72,12 +67,9 @@ def make_generator(name: str = "digits", /, **options: Any) -> Generator:
     return cast(Generator, factory(**options))
 
 
-def load_generator(
-    path: FilePath, *, device: str | None = None, progress: Progress = no_progress
-) -> "LanguageGenerator":
-    """Open a model that a `digits` or `text` generator saved."""
-    load = _import("language").LanguageGenerator.load
-    return cast("LanguageGenerator", load(path, device=device, progress=progress))
+def load_generator(path: FilePath, **options: Any) -> "LanguageGenerator":
+    """Open a saved `digits` or `text` model, with another `device`, `tendency` or `temperature`."""
+    return cast("LanguageGenerator", _import("language").LanguageGenerator.load(path, **options))
 
 
 def _import(module: str) -> ModuleType:

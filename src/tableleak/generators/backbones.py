@@ -57,6 +57,14 @@ def scratch_model(settings: Settings, vocabulary: int, length: int) -> Model:
     return model_from_config(config.to_dict())
 
 
+def order_tokens(model: Model, tokens: slice) -> None:
+    """Lay fresh embeddings along a curve, so that no privacy is spent learning that 4 is near 5."""
+    for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
+        weights = layer.weight.data[tokens]  # (digits, width)
+        place = torch.linspace(-1, 1, len(weights))[:, None]
+        weights[:] = 3 * place * weights[0] + (4 * place**2 - 1.6) * weights[1] + 0.3 * weights
+
+
 def model_from_config(stored: Mapping[str, Any], dtype: torch.dtype = torch.float32) -> Model:
     config = AutoConfig.for_model(**{k: v for k, v in stored.items() if not k.startswith("_")})
     return AutoModelForCausalLM.from_config(  # type: ignore[no-untyped-call]
@@ -84,9 +92,10 @@ def pretrained_tokenizer(name: str | None) -> Tokenizer:
     tokenizer = _fetch(AutoTokenizer, name)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise InputError(f"The backbone {name} has no tokenizer.json. Choose another.")
-    tokenizer.backend_tokenizer.no_truncation()
-    tokenizer.backend_tokenizer.no_padding()
-    return tokenizer.backend_tokenizer
+    backend: Tokenizer = tokenizer.backend_tokenizer
+    backend.no_truncation()
+    backend.no_padding()
+    return backend
 
 
 def _fetch(loader: Any, name: str | None, **options: Any) -> Any:
@@ -111,6 +120,10 @@ def with_lora(model: Model, rank: int, *, new_tokens: bool) -> Model:
         warnings.filterwarnings("ignore", "fan_in_fan_out")
         config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
         model = get_peft_model(model, config)
-    for layer in (model.get_input_embeddings(), model.get_output_embeddings()) * new_tokens:
-        layer.float().requires_grad_()
+    if new_tokens:  # their embeddings are trained too, in float32, which the norms must then take
+        for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
+            layer.float().requires_grad_()
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.LayerNorm):
+                layer.float()
     return model

@@ -13,7 +13,7 @@ import torch
 
 from tableleak.arrays import Ints
 from tableleak.generators.codec import UNSCORED, Encoded
-from tableleak.generators.fields import Coded, Text
+from tableleak.generators.fields import Coded, Date, Number, Text
 from tableleak.generators.schema import Schema
 
 START = 0
@@ -121,6 +121,14 @@ class DigitsCodec:
         np.maximum.at(widths, blocks, self.sizes)
         self.offsets = (START + 1 + np.cumsum(widths) - widths)[blocks]
         self.vocabulary = START + 1 + int(widths.sum())
+        self.scales = [
+            slice(offset, offset + size)
+            for (number, at), offset, size in zip(
+                self.positions, self.offsets, self.sizes, strict=True
+            )
+            if at and size > 3 and isinstance(self.columns[number].field, Number | Date)
+        ]
+        """The tokens of each digit, in the order of their values."""
         bias = torch.full((self.length, self.vocabulary), -math.inf)
         for position, (offset, size) in enumerate(zip(self.offsets, self.sizes, strict=True)):
             bias[position, offset : offset + size] = 0

@@ -6,29 +6,32 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from tableleak.defenses.noise import noise
 from tableleak.defenses.redraw import Redrawer
 from tableleak.errors import InputError
 from tableleak.generators.schema import learn_schema
-from tableleak.tables import Reading, Table, load_table
+from tableleak.tables import Reading, Table, load_tables
 
 _STUDIED_ROWS = 5_000
 
 
 def training_table(train: object, reading: Reading | None) -> Table:
-    return train if isinstance(train, Table) else load_table(train, "train", reading)
+    """The table without the columns that `reading` ignores."""
+    if isinstance(train, Table) and reading in (None, Reading()):
+        return train
+    tables = load_tables({"train": train}, reading)
+    table, ignored = tables["train"], {column.name for column in tables.schema if column.left_out}
+    kinds = {name: kind for name, kind in table.kinds.items() if name not in ignored}
+    if not kinds:
+        raise InputError("Every column is ignored, so there is nothing to generate.")
+    return Table(table.frame[list(kinds)], table.raw[list(kinds)], kinds)
 
 
 def check_request(rows: int, seed: int | None) -> np.random.Generator:
     """Check the arguments of `sample`, and return its source of randomness."""
     if not isinstance(rows, int | np.integer) or rows < 1:
         raise InputError("The number of rows must be a whole number, 1 or more.")
-    return np.random.default_rng(check_seed(seed))
-
-
-def check_seed(seed: int | None) -> int | None:
-    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
-        raise InputError("The seed must be a whole number, 0 or more.")
-    return None if seed is None else int(seed)
+    return noise(seed)
 
 
 class Examples:

@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
+from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
-from tableleak.generators import IncompleteError, Progress, no_progress
+from tableleak.generators import IncompleteError
 from tableleak.generators.chat import Chat
-from tableleak.generators.examples import Examples, check_request, check_seed, training_table
+from tableleak.generators.examples import Examples, check_request, training_table
 from tableleak.generators.fields import Category, Date, Field, Number
+from tableleak.progress import announce
 from tableleak.tables import Reading
 
 _TRIES = 5
@@ -26,7 +27,7 @@ _INSTRUCTIONS = (
 
 
 class InContextGenerator:
-    """Sends rows to `model` at `endpoint`, in batches: redrawn ones, or the real ones if `plain`."""
+    """Sends batches of rows to `model` at `endpoint`: redrawn ones, or real ones if `plain`."""
 
     def __init__(
         self,
@@ -38,7 +39,6 @@ class InContextGenerator:
         temperature: float = 1.0,
         timeout: float = 600.0,
         reading: Reading | None = None,
-        progress: Progress = no_progress,
     ) -> None:
         if not endpoint or not model:
             raise InputError(
@@ -49,12 +49,12 @@ class InContextGenerator:
             raise InputError("The batch size must be 1 or more, and the temperature 0 or more.")
         self.chat = Chat(endpoint, model, timeout)
         self.plain, self.batch_size, self.temperature = plain, batch_size, temperature
-        self.reading, self.progress = reading, progress
+        self.reading = reading
         self.examples: Examples | None = None
 
     def fit(self, train: object, *, seed: int | None = None) -> Self:
         """Study the table. Nothing is sent before `sample`."""
-        rng = np.random.default_rng(check_seed(seed))
+        rng = noise(seed)
         self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
         self.schema = self.examples.schema
         return self
@@ -68,10 +68,9 @@ class InContextGenerator:
         batches = self.examples.batches(self.batch_size, rng)
         try:
             while len(made) < rows:
-                self.progress("Asking the model", len(made), rows)
+                announce("Asking the model", len(made) / rows)
                 batch = next(batches)
-                for row in self._imitate(batch, min(len(batch), rows - len(made))):
-                    made.append(row)
+                made.extend(self._imitate(batch, min(len(batch), rows - len(made))))
         except InputError as error:
             if not made:
                 raise
@@ -146,7 +145,7 @@ def _summary(field: Field, cells: pd.Series) -> str:
     if isinstance(field, Number):
         values = filled.astype(float)
         facts += ["a number" if field.decimals else "a whole number"]
-        facts += [f"from {filled[values.idxmin()]} to {filled[values.idxmax()]}"]
+        facts += [f"from {min(filled, key=float)} to {max(filled, key=float)}"]
         facts += [f"mean {values.mean():.4g}", f"standard deviation {values.std(ddof=0):.4g}"]
     elif isinstance(field, Date):
         facts += [f"a date from {filled.min()} to {filled.max()}"]

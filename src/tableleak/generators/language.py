@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import secrets
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,12 +13,13 @@ import pandas as pd
 import torch
 from tokenizers import Tokenizer
 
+from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
-from tableleak.generators import Progress, backbones, no_progress, storage
+from tableleak.generators import backbones, storage
 from tableleak.generators.codec import Codec
 from tableleak.generators.declared import pseudo_cells, read_schema
 from tableleak.generators.digits import DigitsCodec
-from tableleak.generators.examples import Examples, check_request, check_seed, training_table
+from tableleak.generators.examples import Examples, check_request, training_table
 from tableleak.generators.sampling import sample_cells
 from tableleak.generators.schema import Schema
 from tableleak.generators.sentences import SentenceCodec
@@ -50,7 +51,6 @@ class LanguageGenerator:
         checkpoint: FilePath | None = None,
         device: str | None = None,
         reading: Reading | None = None,
-        progress: Progress = no_progress,
         **options: Any,
     ) -> None:
         self.settings = resolve(self.name, preset, options)
@@ -60,7 +60,7 @@ class LanguageGenerator:
                 "read from the rows would leak outside the budget."
             )
         self.declared = None if schema is None else read_schema(schema)
-        self.checkpoint, self.reading, self.progress = checkpoint, reading, progress
+        self.checkpoint, self.reading = checkpoint, reading
         self.device = backbones.choose_device(device)
         self.model: backbones.Model = None
         self.epochs = 0
@@ -72,9 +72,9 @@ class LanguageGenerator:
         self.model = None
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             if self.declared:
-                trainer = self._fit_privately(train, self.declared, check_seed(seed))
+                trainer = self._fit_privately(train, self.declared, seed)
             else:
-                trainer = self._fit(train, check_seed(seed))
+                trainer = self._fit(train, seed)
         model = trainer.model.merge_and_unload() if self.settings.lora else trainer.model
         self.model = model.to(backbones.fast_dtype(self.device)).eval()
         self.epochs = trainer.state.epoch
@@ -97,11 +97,11 @@ class LanguageGenerator:
         trainer = Trainer(model, self.codec, settings, rows.draw, len(rows), entropy, validation)
         if stored:
             trainer.resume(*stored)
-        trainer.run(self.progress, checkpoint)
+        trainer.run("Training", checkpoint)
         return trainer
 
     def _fit_privately(self, train: object, schema: Schema, seed: int | None) -> Trainer:
-        """DP-2Stage: learn the format from pseudo-data for free, then spend the budget on values."""
+        """DP-2Stage: learn the format from pseudo-data, then spend the budget on the values."""
         from tableleak.generators.private import PrivateTrainer, plan_budget, private_cells
 
         budget = plan_budget(self.settings, schema.rows)
@@ -112,9 +112,9 @@ class LanguageGenerator:
         if not stored:
             rows = min(_PSEUDO_ROWS, schema.rows)
             first = replace(self.settings, epochs=2, batch_size=16)
-            pseudo = lambda rng: pseudo_cells(schema, rows, rng)  # noqa: E731
+            pseudo = partial(pseudo_cells, schema, rows)
             Trainer(model, self.codec, first, pseudo, rows, int(rng.integers(2**63))).run(
-                lambda _, done, total: self.progress("Learning the schema", done, total)
+                "Learning the schema"
             )
         trainer = PrivateTrainer(
             budget, model, self.codec, self.settings, lambda _: cells, schema.rows, entropy
@@ -122,13 +122,13 @@ class LanguageGenerator:
         if stored:
             trainer.resume(*stored)
         with trainer.hooked():
-            trainer.run(self.progress, checkpoint)
+            trainer.run("Training", checkpoint)
         self.budget = asdict(budget)
         return trainer
 
     def _begin(self, rows: pd.DataFrame, seed: int | None) -> tuple[Checkpoint | None, Any, int]:
         """The run's checkpoint, what that holds already, and the run's entropy."""
-        entropy = secrets.randbits(128) if seed is None else seed
+        entropy = int.from_bytes(noise(seed).bytes(16))
         if self.checkpoint is None:
             return None, None, entropy
         options = {k: v for k, v in asdict(self.settings).items() if k not in _SAMPLING_OPTIONS}
@@ -150,6 +150,8 @@ class LanguageGenerator:
             self.codec = codec = DigitsCodec(schema)
             if settings.backbone is None:
                 model = backbones.scratch_model(settings, codec.vocabulary, codec.length)
+                for tokens in codec.scales if settings.epsilon else ():
+                    backbones.order_tokens(model, tokens)
             else:
                 model = backbones.pretrained_model(settings, self.device, codec.vocabulary)
             if codec.length > (context := backbones.context_length(model)):
@@ -173,10 +175,15 @@ class LanguageGenerator:
         """Draw `rows` rows. `tendency` and `temperature` outrank the generator's own."""
         self._check_fitted()
         rng = check_request(rows, seed)
-        given: dict[str, Any] = {"tendency": tendency, "temperature": temperature}
-        settings = replace(self.settings, **{k: v for k, v in given.items() if v is not None})
-        cells = sample_cells(self.model, self.codec, rows, settings, rng, self.progress)
+        settings = self._settings(tendency, temperature)
+        cells = sample_cells(self.model, self.codec, rows, settings, rng)
         return self.schema.table(cells, rng)
+
+    def _settings(
+        self, tendency: float | None = None, temperature: float | None = None
+    ) -> Settings:
+        given: dict[str, Any] = {"tendency": tendency, "temperature": temperature}
+        return replace(self.settings, **{k: v for k, v in given.items() if v is not None})
 
     def _check_fitted(self) -> None:
         if self.model is None:
@@ -199,12 +206,10 @@ class LanguageGenerator:
 
     @staticmethod
     def load(
-        path: FilePath, *, device: str | None = None, progress: Progress = no_progress
+        path: FilePath, *, device: str | None = None, **sampling: float
     ) -> "LanguageGenerator":
         facts, weights = storage.read(path, "model")
-        self = (TextGenerator if "tokenizer" in facts else DigitsGenerator)(
-            device=device, progress=progress
-        )
+        self = (TextGenerator if "tokenizer" in facts else DigitsGenerator)(device=device)
         try:
             self.settings, self.schema = (
                 Settings(**facts["settings"]),
@@ -219,6 +224,7 @@ class LanguageGenerator:
                 weight.data.copy_(weights[name])
         except (KeyError, TypeError, ValueError, RuntimeError):
             raise InputError(f"The model in {path} is damaged.") from None
+        self.settings = self._settings(**sampling)
         self.model = model.to(self.device).eval()
         if "tokenizer" in facts:
             tokenizer = Tokenizer.from_str(facts["tokenizer"])

@@ -9,7 +9,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,14 +25,15 @@ from transformers.pytorch_utils import Conv1D
 from tableleak.arrays import Ints
 from tableleak.errors import InputError
 from tableleak.generators.codec import Encoded
+from tableleak.generators.examples import training_table
 from tableleak.generators.fields import Category, Date, Number
 from tableleak.generators.schema import Schema
 from tableleak.generators.settings import Settings
 from tableleak.generators.training import Trainer
-from tableleak.tables import Kind, Reading, load_table
+from tableleak.tables import Kind, Reading
 
 _GRADIENT_NUMBERS = {"cpu": 2**23, "cuda": 2**29}  # of per-row gradients, held at once
-_ORDERS = [*RDPAccountant.DEFAULT_ALPHAS, 96, 128, 256, 512]
+_ORDERS = [1.5, 2.5, 3.5, *range(2, 16), *range(16, 64, 4), 64, 96, 128, 256, 512]
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,11 @@ def private_cells(train: object, schema: Schema, reading: Reading | None) -> pd.
     """The real rows, read by the declared kinds, so that no row decides how another is typed."""
     kinds = {Number: Kind.NUMBER, Date: Kind.DATE}
     declared = {field.name: kinds.get(type(field), Kind.CATEGORY) for field in schema.fields}
-    found = load_table(train, "train", reading).kinds
+    found = training_table(train, reading).kinds
     if odd := sorted(declared.keys() ^ found.keys()):
         raise InputError(f"Column {odd[0]!r} is in only one of the schema and the train table.")
     reading = reading or Reading()
-    table = load_table(train, "train", Reading(**vars(reading) | {"kinds": declared}))
+    table = training_table(train, replace(reading, kinds=declared))
     cells = schema.cells(table.frame)
     for field in schema.fields:
         checked = (c for c in cells[field.name].unique() if not c or isinstance(field, Category))

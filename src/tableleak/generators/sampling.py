@@ -14,11 +14,11 @@ from transformers import (
 
 from tableleak.defenses.tendency import TendencyLogitsProcessor
 from tableleak.errors import InputError
-from tableleak.generators import Progress
 from tableleak.generators.attention import ROW_ATTENTION, row_cache
 from tableleak.generators.backbones import Model
 from tableleak.generators.codec import Codec, Draft
 from tableleak.generators.settings import Settings
+from tableleak.progress import announce
 
 _BATCH_BYTES = {"cpu": 2**27, "cuda": 2**31}
 _MOST_ROWS = {"cpu": 1_000, "cuda": 8_000}
@@ -34,7 +34,6 @@ def sample_cells(
     rows: int,
     settings: Settings,
     rng: np.random.Generator,
-    progress: Progress,
 ) -> pd.DataFrame:
     """Exactly `rows` rows of cells. Broken rows are drawn again, a bounded number of times."""
     # The order of transformers' own `generate`: mask, custom processors, temperature, top-k.
@@ -48,7 +47,7 @@ def sample_cells(
     parts: list[pd.DataFrame] = []
     faults: Counter[str] = Counter()
     while (whole := sum(map(len, parts))) < rows:
-        progress("Sampling", whole, rows)
+        announce("Sampling", whole / rows)
         tried = whole + faults.total()
         if tried >= _FAIR_TRIAL and whole * _ATTEMPTS_A_ROW < tried:
             fault, count = faults.most_common(1)[0]

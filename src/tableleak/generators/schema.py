@@ -97,7 +97,7 @@ def learn_schema(
         rule
         for kind in ((Kind.NUMBER, Kind.DATE) if redrawn else ())
         for rule in find_orderings(
-            {name: as_floats(table.frame[name]) for name in frame if table.kinds[name] is kind}
+            {name: as_floats(table.frame[name]) for name, own in table.kinds.items() if own is kind}
         )
     ]
     return Schema(tuple(fields), len(table), tuple(orderings))

@@ -23,7 +23,7 @@ class Settings:
     """Train for exactly so long, on all rows. Without it, a validation split stops training."""
     max_epochs: int = 200
     patience: int | None = None
-    """The epochs to wait for a better validation loss; by default, about 150 steps' worth."""
+    """The epochs to wait for a better validation loss; by default, some hundred steps' worth."""
     batch_size: int = 32
     learning_rate: float = 2e-3
     max_decimals: int | None = None
@@ -65,19 +65,32 @@ class Settings:
 
 
 _DISTILGPT2 = "distilbert/distilgpt2"
+# Noise is added to every weight, so a private model learns more if it has few.
+_PRIVATE = {"layers": 1, "width": 32, "heads": 2, "epochs": 40, "learning_rate": 0.01}
 # Tables 3 and 4 of "When Tables Leak", and the two libraries' defaults where those are silent.
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "digits": {
         "realtabformer": {
-            **{"layers": 6, "width": 768, "heads": 12, "max_epochs": 1000, "patience": 5},
+            "layers": 6,
+            "width": 768,
+            "heads": 12,
+            "max_epochs": 1000,
+            "patience": 5,
             # Its batches of 8 are accumulated four times.
-            **{"batch_size": 32, "learning_rate": 5e-5, "max_decimals": 4, "top_k": 50},
+            "batch_size": 32,
+            "learning_rate": 5e-5,
+            "max_decimals": 4,
+            "top_k": 50,
         }
     },
     "text": {
         "great": {
-            **{"backbone": _DISTILGPT2, "epochs": 100, "batch_size": 8, "learning_rate": 5e-5},
-            **{"temperature": 0.7, "top_k": 50},
+            "backbone": _DISTILGPT2,
+            "epochs": 100,
+            "batch_size": 8,
+            "learning_rate": 5e-5,
+            "temperature": 0.7,
+            "top_k": 50,
         }
     },
 }
@@ -97,7 +110,8 @@ def resolve(generator: str, preset: str | None, options: Mapping[str, Any]) -> S
     if generator == "text":
         chosen.setdefault("backbone", _DISTILGPT2)
     if chosen.get("epsilon"):
-        chosen = {"epochs": 10, "batch_size": 128} | chosen
+        chosen = ({"epochs": 10} if chosen.get("backbone") else _PRIVATE) | chosen
+        chosen.setdefault("batch_size", 128)
     if chosen.get("backbone"):
         chosen = {"learning_rate": 1e-3 if chosen.get("lora") else 1e-4, "batch_size": 8} | chosen
     return Settings(**chosen)

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
-from tableleak.generators import Progress, no_progress
-from tableleak.generators.examples import Examples, check_request, check_seed, training_table
+from tableleak.generators.examples import Examples, check_request, training_table
 from tableleak.generators.fields import Coded, Date, Field, Number
+from tableleak.progress import announce
 from tableleak.tables import Reading
 
 
@@ -26,18 +27,17 @@ class TabPFNGenerator:
         permutations: int = 3,
         device: str | None = None,
         reading: Reading | None = None,
-        progress: Progress = no_progress,
     ) -> None:
         if batch_size < 2 or permutations < 1 or not temperature > 0:
             raise InputError("The batch size must be over 1, and the other options over 0.")
         self.plain, self.batch_size = plain, batch_size
         self.temperature, self.permutations = temperature, permutations
-        self.reading, self.progress = reading, progress
+        self.reading = reading
         self.model = _unsupervised_model(device or "auto")
         self.examples: Examples | None = None
 
     def fit(self, train: object, *, seed: int | None = None) -> Self:
-        rng = np.random.default_rng(check_seed(seed))
+        rng = noise(seed)
         self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
         self.schema = self.examples.schema
         return self
@@ -51,7 +51,7 @@ class TabPFNGenerator:
         with torch.random.fork_rng([]):
             torch.manual_seed(rng.integers(2**63))
             while (made := sum(map(len, parts))) < rows:
-                self.progress("Sampling", made, rows)
+                announce("Sampling", made / rows)
                 batch = next(batches)
                 parts.append(self._imitate(batch, min(len(batch), rows - made)))
         return self.schema.table(pd.concat(parts), rng)

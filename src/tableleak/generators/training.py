@@ -13,14 +13,16 @@ import torch
 
 from tableleak.arrays import Ints
 from tableleak.errors import InputError
-from tableleak.generators import Progress, storage
+from tableleak.generators import storage
 from tableleak.generators.backbones import Model, fast_dtype
 from tableleak.generators.codec import UNSCORED, Codec, Encoded
 from tableleak.generators.settings import Settings
+from tableleak.progress import announce
 
 _WARM_UP_STEPS = 20
 _COOLING = 0.3  # the learning rate falls to zero over this last share of the epochs
-_PATIENCE_STEPS = 150
+# By `plain`. Redrawn rows are slow to overfit, and waiting longer for them pays in utility.
+_PATIENCE_STEPS = {True: 150, False: 400}
 _PROGRESS = 0.002  # a validation loss that falls by less than this share has stalled
 _CHECKPOINT_SECONDS = 60
 _TOKENS_AT_ONCE = {"cpu": 2_048, "cuda": 8_192}
@@ -49,7 +51,7 @@ class State:
     """How far a run has come. With the weights and the optimiser's moments, it is a checkpoint."""
 
     entropy: int
-    """Every random choice follows from this and the step, so a resumed run equals an unbroken one."""
+    """All chance follows from this and the step, so that a resumed run equals an unbroken one."""
     end: int
     cool_from: float
     epoch: int = 0
@@ -94,7 +96,7 @@ class Trainer:
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.state.entropy, spawn_key=key))
 
-    def run(self, progress: Progress, checkpoint: Checkpoint | None = None) -> None:
+    def run(self, stage: str, checkpoint: Checkpoint | None = None) -> None:
         state, saved = self.state, time.monotonic()
         while state.epoch < state.end:
             rng = self._rng(1, state.epoch)
@@ -108,9 +110,9 @@ class Trainer:
                 state.step += 1
                 if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
                     saved = self._save(checkpoint)
-                done = state.epoch * self.steps + state.step
-                total = None if self.validation else state.end * self.steps
-                progress(f"Training, epoch {state.epoch + 1}", done, total)
+                done = (state.epoch + state.step / self.steps) / state.end
+                known = not self.validation or state.epoch >= state.cool_from
+                announce(f"{stage}, epoch {state.epoch + 1}", done if known else None)
             state.epoch, state.step = state.epoch + 1, 0
             if not all(weight.isfinite().all() for weight in self.weights.values()):
                 raise InputError("Training diverged. Choose a lower learning rate.")
@@ -169,7 +171,8 @@ class Trainer:
             }
         if loss < state.progress_loss * (1 - _PROGRESS):
             state.progress_loss, state.progress_epoch = loss, state.epoch
-        patience = self.settings.patience or math.ceil(_PATIENCE_STEPS / self.steps)
+        waiting = math.ceil(_PATIENCE_STEPS[self.settings.plain] / self.steps)
+        patience = self.settings.patience or max(2, waiting)
         if state.epoch - state.progress_epoch >= patience and state.epoch < state.cool_from:
             state.cool_from = state.epoch
             state.end = min(state.end, state.epoch + math.ceil(_COOLING * state.epoch))

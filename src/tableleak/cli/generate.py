@@ -1,0 +1,209 @@
+"""`tableleak generate`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tableleak.cli import common
+from tableleak.cli.common import option, tell
+from tableleak.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TRAINED = ("digits", "text")
+_GENERATORS = (*_TRAINED, "in-context", "tabpfn")
+
+
+def generate(
+    *,
+    train: Annotated[Path | None, option(None, "The real rows.", metavar="FILE")] = None,
+    out: Annotated[Path, option(None, "Where to write the synthetic table.", metavar="FILE")],
+    generator: Annotated[
+        str | None,
+        option(None, "digits (the default), text, in-context or tabpfn.", metavar="NAME"),
+    ] = None,
+    rows: Annotated[
+        int | None, option(None, "How many rows; as many as the real table has.", metavar="N")
+    ] = None,
+    plain: Annotated[
+        bool, option(None, "Use the rows as they are, not redrawn. This leaks.", "--plain")
+    ] = False,
+    seed: Annotated[
+        int | None, option(None, "Repeat a run. Keep it secret, like the rows.", metavar="N")
+    ] = None,
+    epochs: Annotated[
+        int | None, option("Training", "Train so long, with no validation split.", metavar="N")
+    ] = None,
+    preset: Annotated[
+        str | None, option("Training", "The paper's settings.", metavar="realtabformer|great")
+    ] = None,
+    backbone: Annotated[
+        str | None, option("Training", "A pretrained model, by name or folder.", metavar="NAME")
+    ] = None,
+    lora: Annotated[
+        int | None, option("Training", "Train only adapters of this rank.", metavar="RANK")
+    ] = None,
+    batch_size: Annotated[
+        int | None, option("Training", "Rows a step, or a prompt.", metavar="N")
+    ] = None,
+    learning_rate: Annotated[float | None, option("Training", "At its peak.", metavar="X")] = None,
+    device: Annotated[
+        str | None, option("Training", "CUDA if there is one.", metavar="cpu|cuda")
+    ] = None,
+    save: Annotated[
+        Path | None, option("Training", "Keep the model (sensitive).", metavar="FILE")
+    ] = None,
+    load: Annotated[
+        Path | None, option("Training", "Sample a saved model; train none.", metavar="FILE")
+    ] = None,
+    tendency: Annotated[
+        str | None,
+        option(
+            "Sampling", "Lift unlikely tokens; auto finds the least that helps.", metavar="T|auto"
+        ),
+    ] = None,
+    temperature: Annotated[float | None, option("Sampling", "1 by default.", metavar="X")] = None,
+    holdout: Annotated[
+        Path | None, option("Sampling", "Unseen real rows, for --tendency auto.", metavar="FILE")
+    ] = None,
+    reference: Annotated[
+        Path | None, option("Sampling", "More of them, for the attacker.", metavar="FILE")
+    ] = None,
+    epsilon: Annotated[
+        float | None, option("Differential privacy", "Train on this budget.", metavar="X")
+    ] = None,
+    delta: Annotated[
+        float | None, option("Differential privacy", "At most 1e-5 by default.", metavar="X")
+    ] = None,
+    schema: Annotated[
+        Path | None, option("Differential privacy", "Public labels and ranges.", metavar="TOML")
+    ] = None,
+    endpoint: Annotated[
+        str | None, option("In context", "The server that rows are sent to.", metavar="URL")
+    ] = None,
+    model: Annotated[str | None, option("In context", "Its chat model.", metavar="NAME")] = None,
+    columns: common.Columns = None,
+    ignore: common.Ignore = None,
+    dates: common.Dates = None,
+    decimal: common.DecimalMark = None,
+    encoding: common.Encoding = None,
+    auc_tolerance: common.AucTolerance = None,
+    tpr_tolerance: common.TprTolerance = None,
+    copy_tolerance: common.CopyTolerance = None,
+) -> None:
+    """Make a synthetic table with a language model. Run it again to resume interrupted training."""
+    from tableleak.generators import IncompleteError, load_generator, make_generator
+    from tableleak.generators.examples import check_request
+    from tableleak.generators.tuning import SPENDS_PRIVACY, tune_tendency
+    from tableleak.tables import check_table_path, load_tables, write_table
+    from tableleak.tables.files import check_outputs
+
+    name, tuned = generator or "digits", tendency == "auto"
+    reading = common.make_reading(columns, ignore, dates, decimal, encoding)
+    tolerance = common.make_tolerance(auc_tolerance, tpr_tolerance, copy_tolerance)
+    sampling = _given(temperature=temperature, tendency=None if tuned else _number(tendency))
+    options = _given(plain=plain or None, epochs=epochs, preset=preset, backbone=backbone)
+    options |= _given(lora=lora, batch_size=batch_size, learning_rate=learning_rate)
+    options |= _given(epsilon=epsilon, delta=delta, schema=schema, endpoint=endpoint, model=model)
+    auditing = _given(h=holdout, r=reference, a=auc_tolerance, t=tpr_tolerance, c=copy_tolerance)
+    misuses = {
+        f"--generator takes {', '.join(_GENERATORS)}.": name not in _GENERATORS,
+        "Name the real rows with --train, or a saved model with --load.": not (train or load),
+        "--load trains nothing, so it takes only options of sampling.": (
+            load and (options or generator or save)
+        ),
+        "--tendency auto needs --train and --holdout.": tuned and not (train and holdout),
+        "--holdout, --reference and the tolerances serve --tendency auto.": auditing and not tuned,
+        SPENDS_PRIVACY: tuned and epsilon,
+        f"The {name} generator has no model of ours, for --tendency or --save.": (
+            name not in _TRAINED and (tendency or save)
+        ),
+    }
+    if faults := [fault for fault, made in misuses.items() if made]:
+        raise InputError(*faults)
+    check_request(1 if rows is None else rows, seed)
+    check_table_path(out)
+    checkpoint = out.with_name(f"{out.name}.checkpoint") if name in _TRAINED and not load else None
+    partial = out.with_name(f"partial-{out.name}") if name == "in-context" else None
+    check_outputs([out, save, checkpoint, partial], [train, holdout, reference, schema, load])
+    if tuned:  # a fault in these should not wait for training to end
+        load_tables({"train": train, "holdout": holdout, "reference": reference}, reading)
+
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # they would tear our own
+    with common.progress():
+        made: Any
+        if load:
+            made = load_generator(load, device=device, **sampling)
+        else:
+            extras = _given(device=device, checkpoint=checkpoint, reading=reading)
+            made = make_generator(name, **options, **sampling, **extras)
+            if checkpoint and checkpoint.exists():
+                tell(f"Resuming from {checkpoint}")
+            try:
+                made.fit(train, seed=seed)
+            except KeyboardInterrupt:
+                if checkpoint and checkpoint.exists():
+                    tell(f"Run the same command to resume from {checkpoint} (sensitive).")
+                raise
+        if save:
+            made.save(save)
+            tell(f"Wrote {save}, which is as sensitive as the real rows: keep it with them")
+        table: pd.DataFrame | None
+        if tuned:
+            tuning = tune_tendency(
+                made,
+                train=train,
+                holdout=holdout,
+                reference=reference,
+                rows=rows,
+                seed=seed,
+                tolerance=tolerance,
+                reading=reading,
+            )
+            table = tuning.table
+        else:
+            try:
+                table = made.sample(rows or made.schema.rows, seed=seed)
+            except IncompleteError as error:
+                if partial:
+                    write_table(error.table, partial)
+                    tell(f"Wrote the {len(error.table):,} rows made so far to {partial}")
+                raise
+
+    if tuned:
+        from tableleak.report.terminal import print_audit
+
+        print_audit(tuning.result.to_dict())
+        if table is None:
+            tell(f"No tendency up to {max(tuning.tried):g} meets the tolerance; nothing written.")
+        else:
+            print(f"The smallest tendency that meets the tolerance is {tuning.tendency:g}.")
+    if table is not None:
+        write_table(table, out)
+        tell(
+            f"Wrote {len(table):,} rows to {out}"
+            + ". Audit it before you release it." * (not tuned)
+        )
+    if budget := getattr(made, "budget", None):
+        print(f"Differentially private: epsilon {budget['epsilon']:.4g}, delta {budget['delta']:g}")
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+    if tuned:
+        status = common.EXIT_STATUS[tuning.result.verdict]
+        raise typer.Exit(
+            status if table is not None else status or common.EXIT_STATUS["inconclusive"]
+        )
+
+
+def _given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _number(tendency: str | None) -> float | None:
+    try:
+        return None if tendency is None else float(tendency)
+    except ValueError:
+        raise InputError("--tendency takes a number above 0, or auto.") from None

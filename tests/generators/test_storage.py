@@ -1,0 +1,98 @@
+import itertools
+import stat
+from pathlib import Path
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from safetensors import safe_open  # noqa: E402
+
+from tableleak.errors import InputError  # noqa: E402
+from tableleak.generators import load_generator, make_generator, storage, training  # noqa: E402
+from tableleak.progress import listening  # noqa: E402
+
+STORED = Path(__file__).parent / "stored"
+
+
+def interrupt_at(step):
+    steps = itertools.count(1)
+
+    def listen(stage, done):
+        if stage.startswith("Training") and next(steps) == step:
+            raise KeyboardInterrupt
+
+    return listening(listen)
+
+
+def test_a_saved_model_is_private_says_so_and_samples_alike(people, small, tmp_path):
+    generator = make_generator(**small, epochs=1, tendency=2).fit(people, seed=0)
+    generator.save(path := tmp_path / "model.safetensors")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    with safe_open(path, "pt") as file:
+        assert "as sensitive as the rows" in file.metadata()["notice"]
+    assert load_generator(path).sample(40, seed=3).equals(generator.sample(40, seed=3))
+
+
+def test_a_stored_model_of_format_1_opens():
+    made = load_generator(STORED / "model-1.safetensors").sample(50, seed=0)
+    assert list(made) == ["age", "job", "hired"]
+    assert made["age"].between(20, 59).all() and set(made["job"]) == {"clerk", "nurse"}
+
+
+def test_a_stored_checkpoint_of_format_1_opens():
+    facts, tensors = storage.read(STORED / "checkpoint-1.safetensors", "checkpoint")
+    assert training.State(**facts["state"]).epoch == 2
+    assert "weights/lm_head.weight" in tensors
+
+
+def test_other_files_are_refused(tmp_path, monkeypatch):
+    (tmp_path / "cut").write_bytes((STORED / "model-1.safetensors").read_bytes()[:-9])
+    for path in (tmp_path / "cut", STORED / "checkpoint-1.safetensors", Path(__file__)):
+        with pytest.raises(InputError, match="not a tableleak model"):
+            load_generator(path)
+    monkeypatch.setattr(storage, "FORMAT", 2)
+    with pytest.raises(InputError, match="has format '1'"):
+        load_generator(STORED / "model-1.safetensors")
+
+
+@pytest.mark.parametrize("seconds", [0, 60], ids=["within an epoch", "after an epoch"])
+@pytest.mark.parametrize("kind", ["validated", "dropout", "private"])
+def test_a_resumed_run_equals_an_unbroken_one(
+    people, small, backbones, tmp_path, monkeypatch, seconds, kind
+):
+    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", seconds)
+    age = {"kind": "number", "low": 0, "high": 120}
+    schema = {"format": 1, "public": True, "rows": 120, "columns": {"age": age}}
+    options = {
+        "validated": {"max_epochs": 5, "patience": 1},
+        "dropout": {"epochs": 3, "backbone": backbones["gpt2"], "lora": 2},
+        "private": {"epochs": 3, "epsilon": 8, "schema": schema},
+    }[kind] | (small | {"batch_size": 32})
+    real, path, whole, rest = people[["age"]], tmp_path / "run", [], []
+    with listening(lambda stage, done: whole.append(stage)):
+        unbroken = make_generator(**options).fit(real, seed=0)
+    with pytest.raises(KeyboardInterrupt), interrupt_at(6):
+        make_generator(**options, checkpoint=path).fit(real, seed=0)
+    with listening(lambda stage, done: rest.append(stage)):
+        resumed = make_generator(**options, checkpoint=path).fit(real, seed=0)
+    assert rest == [stage for stage in whole if "Training" in stage][4 if seconds else 6 :]
+    assert all(map(torch.equal, unbroken.model.parameters(), resumed.model.parameters()))
+
+
+def test_a_run_without_a_seed_resumes_with_its_own_randomness(people, small, tmp_path):
+    def run():
+        generator = make_generator(**small, epochs=1, checkpoint=tmp_path / "run")
+        return generator.fit(people).sample(20, seed=0)
+
+    assert run().equals(run())
+
+
+def test_another_runs_checkpoint_is_neither_used_nor_overwritten(people, small, tmp_path):
+    path = tmp_path / "run"
+    make_generator(**small, epochs=1, plain=True, checkpoint=path).fit(people)
+    before = path.read_bytes()
+    for plain, rows in ((False, people), (True, people.head(100))):
+        with pytest.raises(InputError, match="other rows or with other options"):
+            make_generator(**small, epochs=1, plain=plain, checkpoint=path).fit(rows)
+    assert path.read_bytes() == before
