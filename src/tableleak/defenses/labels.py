@@ -33,13 +33,12 @@ class Labels:
             self.codes = np.where((self.keys < 0) & (codes >= 0), self.made_up, self.keys)
             self.maker = Lookalikes(pd.Series(distinct), unique=not is_text)
 
-    def places(self, rng: np.random.Generator) -> Floats:
-        """A point for each row, such that different labels are about equally far apart."""
+    def axes(self, rng: np.random.Generator) -> Floats:
+        """A point for each code, all about equally far apart, and last the origin, for -1."""
         count = int(self.codes.max()) + 1
         axes = np.eye(count) if count <= _AXES else rng.standard_normal((count, _AXES))
         axes *= _WEIGHT / np.linalg.norm(axes, axis=1, keepdims=True)
-        with_blank: Floats = np.vstack([axes, np.zeros((1, axes.shape[1]))]).astype(np.float32)
-        return with_blank.take(self.codes, axis=0)
+        return np.vstack([axes, np.zeros((1, axes.shape[1]))]).astype(np.float32)
 
     def balance(
         self, drawn: Ints, filled: Bools, again: Callable[[Ints], Ints], rng: np.random.Generator

@@ -5,7 +5,7 @@ covariance of the group, and come back through a smoothed quantile function. Lab
 their shares in the group, and rare ones never. Identifiers and free text are made up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -20,12 +20,13 @@ from tableleak.defenses.neighbourhoods import Neighbourhoods
 from tableleak.defenses.noise import noise
 from tableleak.defenses.quantities import LongNumber, Moment, quantity
 from tableleak.defenses.rules import Ordering, find_lookups, find_orderings, keep_orderings
-from tableleak.defenses.scores import normal_scores, relevance
+from tableleak.defenses.scores import normal_scores, relevance, steady
 from tableleak.defenses.spelling import for_python, respell
 from tableleak.errors import InputError
 from tableleak.tables import Kind, Reading, Table, load_table
 
 NEIGHBOURS = 30
+_ROWS_AN_AXIS = 10
 _TIGHT = 0.2  # a column follows another if their gap varies by less than this share of its spread
 
 _Slot = tuple[str, int]  # a column, and the number of one of its parts or else one of these:
@@ -107,11 +108,16 @@ class Redrawer:
         self.scores = self._stack(list(scores.values()), np.float32)
         self.codes = self._stack([x.codes[self.pool] for x in self.labels.values()], np.int32)
         self.blur = blur * np.array([s[1] != _BLANK for s in scores] + [1.0] * len(self.labels))
-        places = [each.places(rng)[self.pool] for each in self.labels.values()]
-        points = np.hstack([np.nan_to_num(self.scores), *places])
-        owners = [slot[0] for slot in self.slots]
-        owners += [n for n, each in zip(self.labels, places, strict=True) for _ in each.T]
+        self.axes = {name: each.axes(rng) for name, each in self.labels.items()}
+        owners = [slot[0] for slot in self.slots] + [n for n, a in self.axes.items() for _ in a.T]
+        points = np.hstack([np.nan_to_num(self.scores), self._places(self.codes.T, len(self.pool))])
         self.groups = Neighbourhoods(points * relevance(points, owners), neighbours, rng)
+        # With few rows a column, an exact covariance would itself tell who is in the table.
+        self.is_steadied = not blur and len(self.pool) >= _ROWS_AN_AXIS * len(owners)
+
+    def _places(self, codes: Iterable[Ints], rows: int) -> Floats:
+        places = (axes[each] for axes, each in zip(self.axes.values(), codes, strict=True))
+        return np.hstack([np.empty((rows, 0), np.float32), *places])
 
     def _stack(self, columns: list[Any], dtype: type) -> Any:
         return np.array(columns, dtype).reshape(len(columns), len(self.pool)).T.copy()
@@ -146,6 +152,11 @@ class Redrawer:
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
         """A new table, typed like `table.frame`. Row i is drawn from around row i."""
         drawn, codes = self.groups.draw(self.homes, self.scores, self.codes, self.blur, rng)
+        if self.is_steadied:
+            new, old = (
+                self._places(each.T, len(drawn)) for each in (codes, self.codes[self.homes])
+            )
+            drawn = steady(drawn, new, self.scores[self.homes], old)
         # All columns break ties alike, so those that agree go on agreeing.
         ties = 1e-9 * rng.random(len(self.frame))
         scores = dict(zip(self.slots, drawn.T + ties, strict=True))
