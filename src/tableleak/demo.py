@@ -11,6 +11,8 @@ from rich.text import Text
 
 from tableleak.auditing import audit
 from tableleak.errors import InputError
+from tableleak.protection import protect
+from tableleak.report.repair import repair_summary
 from tableleak.report.terminal import audit_summary, verdict_summary
 from tableleak.tables import write_table
 from tableleak.tables.files import write_text
@@ -76,7 +78,21 @@ def run_demo(folder: Path, progress: Callable[[], AbstractContextManager[None]])
     with progress():
         leaky = audit(train=train, holdout=holdout, reference=reference, synthetic=paths["leaky"])
     console.print(audit_summary(leaky.to_dict()))
-    for name, result in (("honest", honest), ("leaky", leaky)):
+
+    chapter("3. The leaky release, repaired and audited again")
+    with progress():
+        repaired = protect(
+            train=train,
+            holdout=holdout,
+            reference=reference,
+            synthetic=paths["leaky"],
+            out=paths["repaired"],
+            target="cost",
+            seed=0,
+        )
+    console.print(repair_summary(repaired.to_dict()))
+    for name, result in (("honest", honest), ("leaky", leaky), ("repaired", repaired)):
         result.to_json(folder / f"{name}.json")
         result.to_html(folder / f"{name}.html")
-    console.print(Text(f"\nThe report: {folder / 'leaky.html'}"), soft_wrap=True)
+    console.print(Text(f"\nThe report of the leak: {folder / 'leaky.html'}"), soft_wrap=True)
+    console.print(Text(f"The report of the repair: {folder / 'repaired.html'}"), soft_wrap=True)

@@ -52,7 +52,7 @@ def code_column(feature: Feature, real: Ints, synthetic: Ints, reach: float) -> 
     glyphs = feature.glyphs[:size]
     seen = glyphs[counts[0] > 0]
     digits = glyphs[:, np.flatnonzero((seen != seen[0]).any(axis=0))[-MAX_DIGITS:]]
-    chances = np.array([np.bincount(position, shares, 256) for position in digits.T])
+    chances = np.array([np.bincount(position, shares, 256) for position in digits.T], np.float64)
     return Coded(ranks, digits, shares, np.maximum(shares, reach), chances.reshape(-1, 256))
 
 

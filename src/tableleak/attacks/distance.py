@@ -24,7 +24,7 @@ def _squares(evidence: Evidence, table: str, k: int) -> Floats:
 
 
 def _closest(evidence: Evidence, table: str) -> Floats:
-    return np.sqrt(_squares(evidence, table, 1)[:, 0], dtype=np.float64)
+    return np.sqrt(_squares(evidence, table, 1)[:, 0].astype(np.float64))
 
 
 def _share_within(evidence: Evidence, squared_radius: float) -> Floats:

@@ -64,6 +64,8 @@ class Case:
         if pool.has_holdout:
             check, self.pool = checks.check_overlap(pool, self.keys[pool.rows], bool(self.group))
             self.checks.append(check)
+            if check.passed and not self.group:
+                self.checks += checks.check_people(self.tables)
         else:
             message = "Without a holdout only copies can be counted, and no release can pass."
             self.checks.append(Check("holdout", False, message, checks.SPLIT_AGAIN))
@@ -72,8 +74,6 @@ class Case:
             if len(self.drifted) > len(self.features) / 2:
                 check, self.drifted = replace(check, name="drift everywhere"), []
             self.checks.append(check)
-            named = [f for f in self.identifiers if f.kind is Kind.IDENTIFIER and not self.group]
-            self.checks += checks.check_people(named, self.pool)
         self.checks.append(checks.check_release(self.features, self.pool.rows, self.synthetic))
 
     def match_identifiers(self) -> dict[str, Matches]:

@@ -1,6 +1,6 @@
 """Checks that the holdout and the release can be compared with the training rows at all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,12 @@ from scipy import special
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.auditing.findings import Check
+from tableleak.auditing.identifiers import is_row_counter
 from tableleak.auditing.pool import Pool
 from tableleak.stats.roc import ranks
-from tableleak.tables import Kind
+from tableleak.tables import Kind, Tables
 from tableleak.tables.features import Feature
+from tableleak.tables.splitting import people
 
 SPLIT_AGAIN = (
     "Split the real rows at random with `tableleak split`, then train the generator again."
@@ -60,25 +62,24 @@ def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Check, Pool]:
     return Check("overlap", False, message, SPLIT_AGAIN), pool.keep(~known)
 
 
-def check_people(identifiers: Sequence[Feature], pool: Pool) -> list[Check]:
+def check_people(tables: Tables) -> Iterator[Check]:
     """A holdout of other rows of the same people says nothing about people left out."""
-    failed = []
-    for feature in identifiers:
-        filled = ~feature.blank[pool.rows]
-        ours, theirs = (
-            feature.codes[pool.rows[s & filled]] for s in (pool.is_member, ~pool.is_member)
+    for column in tables.schema:
+        if column.kind is not Kind.IDENTIFIER or not {"train", "holdout"} <= column.names.keys():
+            continue
+        train, holdout = (tables[role].frame[column.names[role]] for role in ("train", "holdout"))
+        ours, theirs = np.split(people(pd.concat([train, holdout])), [len(train)])
+        if np.isin(theirs, ours).mean() <= 0.2 or (train.is_unique and is_row_counter(train)):
+            continue
+        message = (
+            f"Many values of the identifier {column.name!r} are in both the training table and "
+            "the holdout, so the same people may be in both."
         )
-        if len(theirs) and np.isin(theirs, ours).mean() > 0.2:
-            message = (
-                f"Many values of the identifier {feature.name!r} are in both the training table "
-                "and the holdout, so the same people may be in both."
-            )
-            remedy = (
-                f"If {feature.name!r} names people, split and audit with --group {feature.name!r}; "
-                f"if not, pass --column '{feature.name}=category'."
-            )
-            failed.append(Check("people", False, message, remedy))
-    return failed
+        remedy = (
+            f"If {column.name!r} names people, split and audit with --group {column.name!r}; "
+            f"if not, pass --column '{column.name}=category'."
+        )
+        yield Check("people", False, message, remedy)
 
 
 def check_drift(features: Sequence[Feature], pool: Pool) -> tuple[Check, list[str]]:

@@ -54,7 +54,7 @@ def column_signals(trial: Trial, sources: Ints) -> list[ColumnSignal]:
 
 
 def exposed_subgroups(trial: Trial, scores: Floats, labels: pd.DataFrame | None) -> list[Subgroup]:
-    """The groups with the highest lower bound on the AUC. `labels` is the pool's cells, if asked."""
+    """The most exposed groups. `labels` is the pool's cells, if they may be named."""
     rows = trial.pool.rows[trial.pool.first_rows][~trial.aside[trial.pool.first_rows]]
     scores, is_member = trial.by_person(scores)
     groups = [
@@ -69,7 +69,8 @@ def exposed_subgroups(trial: Trial, scores: Floats, labels: pd.DataFrame | None)
         roc = Roc(scores[inside & is_member], scores[inside & ~is_member])
         found.append(Subgroup(column, name, len(roc.members), roc.auc(1 - 0.05 / len(groups))))
     exposed = [group for group in found if group.auc.low > 0.5]
-    return sorted(exposed, key=lambda group: -group.auc.low)[:_SHOWN]
+    # Midway to the lower bound, so that neither the largest groups nor the luckiest lead.
+    return sorted(exposed, key=lambda group: -group.auc.value - group.auc.low)[:_SHOWN]
 
 
 def _groups(

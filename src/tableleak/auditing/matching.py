@@ -1,6 +1,6 @@
 """Which real rows the release matches: in full, in all but one column, or very closely."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +9,10 @@ import pandas as pd
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.attacks.encodings import category_count, mixed
 from tableleak.attacks.evidence import Evidence, Parts
+from tableleak.auditing.rounding import codings
 from tableleak.kernels.neighbours import nearest_squares
 from tableleak.kernels.space import arrange
-from tableleak.tables import Kind
 from tableleak.tables.features import Feature
-from tableleak.tables.precision import distinct_sample, magnitude, scaled, significant_digits, usual
 
 _CLOSE = 0.25  # of the distance to the next real row
 
@@ -55,7 +54,7 @@ def row_keys(features: Sequence[Feature]) -> Ints:
 def match_rows(features: Sequence[Feature], real: Ints, synthetic: Ints) -> dict[str, Matches]:
     """All ways of matching whole rows, by the names that they have in a result."""
     exact = near = match_keys(*(row_keys(features)[rows] for rows in (real, synthetic)))
-    for columns in _codings(features, real, synthetic):
+    for columns in codings(features, real, synthetic):
         hashes = [(_hashed(v[real], c), _hashed(v[synthetic], c)) for c, v in enumerate(columns)]
         ours, theirs = (_total(side) for side in zip(*hashes, strict=True))
         exact |= match_keys(ours, theirs)
@@ -82,60 +81,6 @@ def _hashed(values: Floats | Ints, column: int) -> Ints:
 def _total(hashes: Sequence[Ints]) -> Ints:
     total: Ints = sum(hashes[1:], hashes[0])
     return total
-
-
-def _codings(
-    features: Sequence[Feature], real: Ints, synthetic: Ints
-) -> Iterator[list[Floats | Ints]]:
-    """The columns' codes, and then their values under each other rounding that would differ.
-
-    A release with fewer digits does not say how it was rounded, and a copy must match under any.
-    """
-    yield [feature.codes for feature in features]
-
-    def units(feature: Feature, values: Floats) -> Floats:
-        return (
-            values / feature.step if feature.kind is Kind.DATE else scaled(values, feature.decimals)
-        )
-
-    def cut(nudge: float) -> Callable[[Feature], Floats]:
-        return lambda f: np.trunc(units(f, f.values) + np.sign(f.values) * (nudge + 1e-7))
-
-    def as_printed(feature: Feature) -> Floats:  # ties go the way that the binary value leans
-        return np.rint(units(feature, feature.values.astype(np.longdouble))).astype(np.float64)
-
-    def in_float32(feature: Feature) -> Floats:
-        with np.errstate(over="ignore"):
-            return feature.values.astype(np.float32).astype(np.float64)
-
-    def to_significant(feature: Feature) -> Floats:
-        places = digits[feature.name] - 1 - magnitude(feature.values)
-        return scaled(np.rint(scaled(feature.values, places)), -places)
-
-    floats = [f for f in features if f.units is not None and f.exact is None]
-    rounded = [
-        f for f in floats if np.nanmax(np.abs(np.r_[0, _offsets(units(f, f.values[real]))])) > 1e-6
-    ]
-    digits = {f.name: n for f in floats if (n := _fewer_digits(f, real, synthetic))}
-    shorter = [f for f in floats if f.name in digits]
-    single = [f for f in shorter if 7 <= digits[f.name] <= 9]
-    rules = [(cut(0.5), rounded), (cut(0), rounded), (as_printed, rounded)]
-    for rule, chosen in [*rules, (to_significant, shorter), (in_float32, single)]:
-        if chosen:
-            yield [rule(f) if f in chosen else f.codes for f in features]
-
-
-def _offsets(units: Floats) -> Floats:
-    return units - np.rint(units)
-
-
-def _fewer_digits(feature: Feature, real: Ints, synthetic: Ints) -> int | None:
-    """The release's significant digits in a number column, if the real rows have more."""
-    ours, theirs = (distinct_sample(feature.values[rows]) for rows in (real, synthetic))
-    if feature.kind is Kind.DATE or min(len(ours), len(theirs)) < 10:
-        return None
-    digits = usual(significant_digits(theirs))
-    return digits if digits < usual(significant_digits(ours)) else None
 
 
 def _close(features: Sequence[Feature], real: Ints, synthetic: Ints) -> Matches:

@@ -51,19 +51,20 @@ def set_up(
     attacks: Sequence[Attack],
     max_rows: int,
     seed: int,
+    rng: np.random.Generator,
 ) -> Trial:
     if len(pool) > max_rows:
         people = int(max_rows * len(pool.first_rows) / len(pool))
         members, others = int(pool.member_people.sum()), int((~pool.member_people).sum())
         others = max(1, min(others, max(people // 2, people - members)))
-        pool = pool.keep(pool.some_people(members=max(1, people - others), others=others))
+        pool = pool.keep(pool.some_people(rng, members=max(1, people - others), others=others))
     spare = int((~pool.member_people).sum()) // 3
     wanted = any(attack.needs_reference for attack in attacks) and not len(reference)
     aside = pool.some_people(
-        members=0, others=spare if wanted and spare >= _FEWEST_TO_SET_ASIDE else 0
+        rng, members=0, others=spare if wanted and spare >= _FEWEST_TO_SET_ASIDE else 0
     )
     if len(reference) > max_rows // 2:
-        reference = np.random.default_rng(seed).choice(reference, max_rows // 2, replace=False)
+        reference = rng.choice(reference, max_rows // 2, replace=False)
     rows = Parts(pool.rows, synthetic, pool.rows[aside] if aside.any() else reference)
     return Trial(pool, aside, Evidence(features, rows, seed))
 

@@ -45,8 +45,12 @@ class Pool:
     def mean(self, values: Floats) -> Floats:
         return np.bincount(self.person, values) / np.bincount(self.person)
 
-    def some_people(self, *, members: int, others: int) -> Bools:
-        """The rows of so many people of each side. The pool is shuffled, so these are random."""
-        side = self.member_people
-        chosen = np.where(side, np.cumsum(side) <= members, np.cumsum(~side) <= others)
+    def some_people(self, rng: np.random.Generator, *, members: int, others: int) -> Bools:
+        """The rows of so many random people of each side.
+
+        Taking the first ones would not do: a row's place in the pool would then tell its label.
+        """
+        chosen = np.zeros(len(self.member_people), dtype=bool)
+        for side, count in ((self.member_people, members), (~self.member_people, others)):
+            chosen[rng.permutation(np.flatnonzero(side))[:count]] = True
         return chosen[self.person]

@@ -1,10 +1,8 @@
 """An audit's result, and its stored form."""
 
-import json
 import types
 import typing
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +10,7 @@ import pandas as pd
 from tableleak.auditing.findings import ColumnUse, Findings, Input, Settings, Verdict
 from tableleak.errors import InputError
 from tableleak.tables import write_table
-from tableleak.tables.files import FilePath, write_text
+from tableleak.tables.files import FilePath, read_json, write_json, write_text
 
 FORMAT = 1
 
@@ -55,16 +53,10 @@ class AuditResult(Findings):
     @classmethod
     def load(cls, path: FilePath) -> "AuditResult":
         """Open what `to_json` or `--json` wrote."""
-        try:
-            stored = json.loads(Path(path).read_bytes())
-        except OSError as error:
-            raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from None
-        except ValueError:
-            raise InputError(f"{path} is not JSON. Name a file that --json wrote.") from None
-        return cls.from_dict(stored)
+        return cls.from_dict(read_json(path))
 
     def to_json(self, path: FilePath) -> None:
-        write_text(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
+        write_json(path, self.to_dict())
 
     def to_html(self, path: FilePath) -> None:
         from tableleak.report.page import audit_page

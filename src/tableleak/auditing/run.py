@@ -103,7 +103,7 @@ def audit(
         if pool.has_holdout and case.features:
             steady = [feature for feature in case.features if feature.name not in case.drifted]
             budget = max_rows or row_budget(steady, release_rows)
-            trial = set_up(steady, pool, case.synthetic, case.reference, chosen, budget, seed)
+            trial = set_up(steady, pool, case.synthetic, case.reference, chosen, budget, seed, rng)
             results, scores = run_attacks(chosen, trial, rng)
 
         explanation, sheet = Explanation(), None

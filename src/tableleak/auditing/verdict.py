@@ -15,6 +15,7 @@ from tableleak.auditing.findings import (
     Verdict,
 )
 from tableleak.report.words import COPY_KINDS, percent
+from tableleak.stats.intervals import difference
 
 _HOLDOUT_CHECKS = ("overlap", "drift", "drift everywhere", "holdout")
 _UNEXPLAINED = {"exact": 0.05, "near": 0.01, "close": 0.001}
@@ -51,7 +52,7 @@ def decide(findings: Findings, tolerance: Tolerance) -> Decision:
             for name in values
         ]
         carriers = [s.column for s in findings.explanation.columns if s.bits.low > 0][:3]
-        where = [f"Most of the signal is in {named(carriers)}."] if leaks and carriers else []
+        where = [f"The strongest signal is in {named(carriers)}."] if leaks and carriers else []
         return Decision(Verdict.LEAK, told + leaks + where + caveats, advice + remedies)
 
     doubts = list(_doubts(findings, tolerance))
@@ -73,6 +74,14 @@ def decide(findings: Findings, tolerance: Tolerance) -> Decision:
         "rows at 1% false positives.",
         "The release matches training rows no more than the tolerance allows over holdout rows.",
     ]
+    faint = [
+        n
+        for n in ran
+        if min(findings.attacks[n].auc_p or 1, findings.attacks[n].tail_p or 1) <= ALPHA
+    ]
+    faint += ["the copy count"] * any((c.p or 1) <= ALPHA for c in findings.copies.values())
+    if faint:
+        reasons.append(f"A real signal, within the tolerance, shows in {', '.join(faint)}.")
     if share := findings.explanation.smallest_share_caught:
         reasons.append(
             f"Had {percent(share)} of the release been copies, the audit would say leak."
@@ -80,17 +89,19 @@ def decide(findings: Findings, tolerance: Tolerance) -> Decision:
     return Decision(
         Verdict.PASS,
         reasons,
-        [
-            "Keep this result with the release. It is evidence against these attacks, not a guarantee."
-        ],
+        ["File this result. It is evidence against these attacks, not a guarantee."],
     )
 
 
-def _copies_leak(count: CopyCount, tolerance: Tolerance, sound: bool) -> bool:
+def _copies_leak(
+    count: CopyCount, tolerance: Tolerance, sound: bool, verbatim: bool = True
+) -> bool:
     beyond_chance = count.chance_p <= ALPHA / 4
     if count.holdout_rate is None or count.p is None:
         return beyond_chance
     past = count.train_rate.value > tolerance.copies * count.holdout_rate.value
+    # Where many real rows are duplicates, twice the holdout's rate would let a tenth be copied.
+    past |= verbatim and count.train_rate.value - count.holdout_rate.value > tolerance.tpr
     return count.p <= ALPHA and past and (sound or beyond_chance)
 
 
@@ -115,7 +126,7 @@ def _copy_leaks(findings: Findings, tolerance: Tolerance, sound: bool) -> Iterat
     most = 0
     for kind, count in findings.copies.items():
         unproven = kind.startswith("rare") or (crowded and count.holdout_rate is None)
-        found = _copies_leak(count, tolerance, sound) and (sound or not unproven)
+        found = _copies_leak(count, tolerance, sound, "exact" in kind) and (sound or not unproven)
         if found and count.train_matched > 1.5 * most:
             most = count.train_matched
             yield f"The release has {COPY_KINDS[kind]} of {_against_holdout(count, 'rows')}"
@@ -170,6 +181,15 @@ def _doubts(findings: Findings, tolerance: Tolerance) -> Iterator[tuple[str, str
             f"{exact.train_matched:,} training row{'s' if exact.train_matched > 1 else ''}.",
             repair,
         )
+    significant = exact and exact.p is not None and exact.p <= ALPHA
+    if significant and exact and exact.holdout_rate:
+        gap = difference(exact.train_rate, exact.holdout_rate)
+        if gap.high > tolerance.tpr:
+            yield (
+                f"The release has verbatim copies of {_against_holdout(exact, 'rows')} That is "
+                "more than chance, in a table with too many duplicates to show by how much.",
+                repair,
+            )
     for kind, level in _UNEXPLAINED.items():
         if (count := findings.copies.get(kind)) and count.pooled_chance_p <= level:
             seen = count.holdout_rate and count.holdout_rate.value > count.train_rate.value / 2

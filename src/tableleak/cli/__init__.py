@@ -7,11 +7,12 @@ import traceback
 
 import typer
 
-from tableleak.cli.audit import audit, report
+from tableleak.cli.audit import audit
 from tableleak.cli.common import BAD_INPUT, tell
 from tableleak.cli.demo import demo
 from tableleak.cli.generate import generate
 from tableleak.cli.protect import protect, quality
+from tableleak.cli.report import report
 from tableleak.cli.split import split
 from tableleak.errors import InputError
 from tableleak.version import __version__

@@ -1,4 +1,4 @@
-"""`tableleak audit` and `tableleak report`."""
+"""`tableleak audit`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -77,20 +77,3 @@ def audit(
             warning = ", which shows who is exposed: keep it with the real data" * (path is scores)
             common.tell(f"Wrote {path}{warning}")
     raise typer.Exit(common.EXIT_STATUS[result.verdict])
-
-
-def report(
-    result: Annotated[Path, typer.Argument(help="What `audit --json` wrote.", readable=False)],
-    html: common.Html = None,
-) -> None:
-    """Show a saved audit result again, or turn it into an HTML report."""
-    from tableleak.auditing import AuditResult
-    from tableleak.report.terminal import print_audit
-    from tableleak.tables.files import check_outputs
-
-    check_outputs([html], [result])
-    loaded = AuditResult.load(result)
-    print_audit(loaded.to_dict())
-    if html:
-        loaded.to_html(html)
-        common.tell(f"Wrote {html}")

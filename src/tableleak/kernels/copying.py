@@ -70,7 +70,8 @@ def likeliest_sources(
     """log K(s | x) for each synthetic row's k likeliest real rows, and their indices."""
     cost = len(real.codes) * (real.digits.shape[1] + 4 * real.codes.shape[1]) / 2
     cuts = slices(len(neighbours), cost, LANES)
-    blocks = [(Rows(*(part[cut] for part in synthetic)), neighbours[cut]) for cut in cuts]
+    codes, ranks, digits = synthetic
+    blocks = [(Rows(codes[cut], ranks[cut], digits[cut]), neighbours[cut]) for cut in cuts]
     parts = run_blocks(_sources, blocks, real, chances, mixture, min(k, len(real.codes)))
     keys, ids = (np.concatenate(each) for each in zip(*parts, strict=True))
     exponent = np.floor(-keys)

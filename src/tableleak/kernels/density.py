@@ -37,8 +37,9 @@ _ROUNDER = 1.5 * 2**23  # adding it leaves a float32's nearest integer in the lo
 class GaussianKde:
     """A density estimate with Silverman's rule on the rows' covariance, times `bandwidth`.
 
-    Columns should be of about unit scale: variances under 0.001, as in a constant column or along
-    two that move together, are raised to that.
+    Columns should be of about unit scale. Variances under 0.001, as in a constant column or along
+    two that move together, are raised to that; with few rows a column, where small variances are
+    mostly chance, to (columns / rows) ** 2.
     """
 
     def __init__(self, rows: Floats, bandwidth: float = 1.0) -> None:
@@ -47,14 +48,16 @@ class GaussianKde:
         covariance = np.atleast_2d(np.cov(rows, rowvar=False, ddof=min(1, self.count - 1)))
         variances, axes = np.linalg.eigh(covariance)
         factor = bandwidth * (self.count * (columns + 2) / 4) ** (-1 / (columns + 4))
-        widths = factor * np.sqrt(np.maximum(variances, _SMALLEST_VARIANCE))
+        floor = np.clip((columns / self.count) ** 2, _SMALLEST_VARIANCE, 1)
+        widths = factor * np.sqrt(np.maximum(variances, floor))
         self._basis = axes / widths
         self._log_peak = -np.log(widths).sum() - columns / 2 * np.log(2 * np.pi)
         self._space = arrange(self.whiten(rows) * _TO_BITS)
 
     def whiten(self, points: Floats) -> Floats:
         """Points in the coordinates where the kernel is a standard normal."""
-        return (points - self._centre) @ self._basis
+        whitened: Floats = (points - self._centre) @ self._basis
+        return whitened
 
     def log_kernel_sum(self, points: Floats) -> Floats:
         """The log of the sum over rows of exp(-d**2 / 2), with d in whitened coordinates."""

@@ -60,9 +60,9 @@ def _grow(starts: Ints, columns: Floats, positives: int, trained: int, numbers: 
     state = np.empty(1, np.uint64)
     for seed in starts:
         state[0] = seed
-        ids = np.arange(total, dtype=np.int32)
+        ids: Ints = np.arange(total, dtype=np.int32)
         # A node is three ranges of `ids`: its positive rows, its negative rows and its queries.
-        pending = [(np.int64(0), positives, positives, trained, trained, total)]
+        pending = [(positives * 0, positives, positives, trained, trained, total)]
         while pending:
             p0, p1, n0, n1, q0, q1 = pending.pop()
             if q0 == q1:
@@ -76,7 +76,7 @@ def _grow(starts: Ints, columns: Floats, positives: int, trained: int, numbers: 
                 b = columns[c, ids[n0 + random_below(state, n)]]
                 if a == b:
                     continue
-                low = high = np.float64(a if random_below(state, 2) else b)
+                low = high = float(a if random_below(state, 2) else b)
                 if c < numbers:
                     low, high = (
                         -np.inf,

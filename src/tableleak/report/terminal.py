@@ -108,5 +108,6 @@ def _exposure(result: Stored) -> Iterator[str]:
             f"A model fitted on the release gets {found['column']!r} ({found['hit']}) for "
             f"{percent(found['train']['value'])} of training rows and "
             f"{percent(found['holdout']['value'])} of holdout rows: a gap of "
-            f"{words.points(found['gap']['value'])} points ({interval(found['gap'], words.points)})."
+            f"{words.points(found['gap']['value'])} points "
+            f"({interval(found['gap'], words.points)})."
         )

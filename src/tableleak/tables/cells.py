@@ -82,7 +82,8 @@ def label_keys(column: pd.Series) -> tuple[Ints, pa.Array]:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind not in "biufM" or column.dtype == np.float16 or isinstance(column.dtype, pd.SparseDtype):
+    dtype = column.dtype
+    if dtype.kind not in "biufM" or dtype == np.float16 or isinstance(dtype, pd.SparseDtype):
         column = column.astype(str)
     array = pa.array(column, from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

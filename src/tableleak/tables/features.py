@@ -75,7 +75,7 @@ def make_feature(name: str, kind: Kind, parts: list[pd.Series], release: int) ->
     if not (np.abs(units) >= EXACT_BELOW).any():
         distinct, codes = np.unique(units, return_inverse=True)
         return Feature(name, kind, codes, blank, values, decimals, step, distinct)
-    cells = np.concatenate([part.to_numpy(dtype=object, na_value=None) for part in parts])
+    cells = np.concatenate([part.to_numpy(dtype=object, na_value=np.nan) for part in parts])
     first, seen = pd.factorize(cells, use_na_sentinel=False)
     wide = Context(prec=400)
     whole = [wide.scaleb(Decimal(str(x + 0)), decimals).to_integral() for x in seen if pd.notna(x)]

@@ -1,10 +1,12 @@
 """Writing files so that nothing is lost: atomically, and never over an input."""
 
+import json
 import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tableleak.errors import InputError
 
@@ -37,6 +39,22 @@ def atomic_path(path: FilePath, *, private: bool = False) -> Iterator[Path]:
 def write_text(path: FilePath, text: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: FilePath, stored: dict[str, Any]) -> None:
+    write_text(path, json.dumps(stored, indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: FilePath) -> dict[str, Any]:
+    try:
+        stored = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from None
+    except ValueError:
+        stored = None
+    if not isinstance(stored, dict):
+        raise InputError(f"{path} is not a JSON object. Name a file that tableleak wrote.")
+    return stored
 
 
 def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[object]) -> None:

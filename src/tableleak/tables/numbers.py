@@ -62,7 +62,7 @@ class Numbers:
         return self._values[mark]
 
     def typed(self, mark: str) -> pd.Series:
-        """The distinct cells as booleans, integers or floats; as decimals where those lose digits."""
+        """The distinct cells as booleans, integers or floats, or decimals if those lose digits."""
         values = self.values(mark)
         known = ~np.isnan(values)
         if known.any() and len(values) < 20 and matches(self.cells.text, "true|false")[known].all():

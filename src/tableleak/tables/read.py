@@ -115,9 +115,9 @@ def _from_arrow(table: pa.Table) -> pd.DataFrame:
 
 
 def _read_parquet(data: bytes) -> pd.DataFrame:
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
-    return _from_arrow(pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read())
+    return _from_arrow(ParquetFile(pa.BufferReader(data)).read())
 
 
 def _read_workbook(data: bytes, where: str) -> pd.DataFrame:

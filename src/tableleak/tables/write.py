@@ -3,6 +3,7 @@
 import csv
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -57,7 +58,7 @@ def _write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
     header = _as_text(pd.Series(frame.columns)).tolist()
     text = {i: _as_text(c) if c.dtype.kind == "O" else c for i, (_, c) in enumerate(frame.items())}
     returns = any(c.dtype.kind == "O" and c.str.contains("\r").any() for c in text.values())
-    quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
     pd.DataFrame(text).to_csv(path, sep=delimiter, index=False, header=header, quoting=quoting)
 
 
@@ -98,7 +99,8 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
     try:
-        for row in [list(frame.columns), *_records(frame)]:
+        header: list[object] = list(frame.columns)
+        for row in [header, *_records(frame)]:
             sheet.append([cell(value) for value in row])
     except IllegalCharacterError:
         raise InputError("A sheet cannot hold control characters. Write CSV or Parquet.") from None

@@ -1,0 +1,50 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from support import honest, with_copies
+
+from tableleak import audit
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return with_copies(honest(), 0.3)
+
+
+@pytest.fixture(scope="module")
+def result(tables):
+    return audit(**tables, sensitive="smoker")
+
+
+def test_no_cell_value_and_nothing_from_outside(tables, result, tmp_path):
+    result.to_html(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert not re.search(r"<script|<link|https?:|src=|@import|url\(", page)
+    costs = [f"{cost:.2f}" for cost in tables["train"]["cost"] if cost > 1000]
+    for text in (page, str(result), str(result.to_dict())):
+        assert not [cell for cell in ["female", "cardiology", "surgery", *costs] if cell in text]
+    assert page in html.unescape(result._repr_html_())
+
+
+@pytest.mark.parametrize("change", [{"holdout": None}, honest(8), honest(1500)])
+def test_every_verdict_renders(tables, change):
+    result = audit(**tables | change)
+    assert f"<h2>{result.verdict}</h2>" in html.unescape(result._repr_html_())
+    assert str(result).startswith(result.verdict.upper())
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_chromium_shows_and_prints_it(result, tmp_path):
+    result.to_html(tmp_path / "r.html")
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    flags += [f"--user-data-dir={tmp_path / 'profile'}", f"--print-to-pdf={tmp_path / 'r.pdf'}"]
+    command = ["chromium", *flags, "--dump-dom", (tmp_path / "r.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    assert dom.count('aria-label="ROC curve') == 13
+    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "r.pdf").read_bytes())) <= 10

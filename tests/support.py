@@ -1,0 +1,56 @@
+"""Small tables and a way to run the command, for all tests."""
+
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tableleak.cli import main
+from tableleak.demo import simulate_clinic
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="the public data is not beside the repo"
+)
+
+
+def clinic(rows, seed):
+    return simulate_clinic(rows, np.random.default_rng(seed))
+
+
+def honest(rows=400, seed=0):
+    """The keyword arguments of an audit whose release is fresh rows."""
+    roles = ("train", "holdout", "synthetic")
+    return {role: clinic(rows, [seed, number]) for number, role in enumerate(roles)}
+
+
+def with_copies(tables, share):
+    count = round(share * len(tables["synthetic"]))
+    release = pd.concat([tables["train"][:count], tables["synthetic"][count:]], ignore_index=True)
+    return tables | {"synthetic": release}
+
+
+def saved(tables, folder):
+    """Write tables as CSV, and return them as command-line options."""
+    for role, table in tables.items():
+        table.to_csv(folder / f"{role}.csv", index=False)
+    return [part for role in tables for part in (f"--{role}", folder / f"{role}.csv")]
+
+
+def figures(result):
+    """What must not depend on how the tables were saved."""
+    return result.verdict, result.attacks, result.copies
+
+
+def run_cli(*arguments):
+    """Run the command in this process, and return its exit status."""
+    with (
+        mock.patch.object(sys, "argv", ["tableleak", *map(str, arguments)]),
+        mock.patch("signal.signal"),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    return stop.value.code
