@@ -1,8 +1,9 @@
 """One column's distribution, smoothed until no rare value is left in it."""
 
 import numpy as np
+import pandas as pd
 
-from tableleak.arrays import Floats, Ints
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.tables.precision import (
     decimal_places,
     distinct_sample,
@@ -16,7 +17,9 @@ FEWEST = 3
 _SCALE_POINTS = 20  # a column with no more values than this may be a scale, or codes
 _NEARLY_ALL = 0.98  # a generator's few slips do not set a column's precision
 _NARROWEST = 5  # rows in the outermost bin
-_STEEPEST = 10.0  # a steeper curve would heap a bin's values on one edge
+# Densities exp(rate * x) from 0 to 1, and their means. A steeper one would heap values on an edge.
+_RATES = np.linspace(-15, 15, 300)
+_MEANS = 1 / -np.expm1(-_RATES) - 1 / _RATES
 
 
 class Grid:
@@ -66,8 +69,13 @@ class Marginal:
         distinct, counts = np.unique(counted, return_counts=True)
         is_scale = len(distinct) <= _SCALE_POINTS
         is_scale &= counts[counts >= common].sum() >= 0.9 * len(counted)
-        least = common if is_scale else max(10, common, np.sqrt(len(counted)) / 2)
-        self.masses = distinct[counts >= least]
+        # Attacks feed on detail here more than on anything else that redraw keeps.
+        total = len(counted)
+        wide = max(min(3 * size, total // 4), int(1.5 * np.sqrt(total)), _NARROWEST)
+        widths = max(min(size // 4, total // 25), _NARROWEST), wide
+        self.masses = distinct[
+            counts >= common if is_scale else _are_masses(distinct, counts, common, wide)
+        ]
         rest = np.sort(counted[~np.isin(counted, self.masses)])
         self.curves: list[_Curve] = []
         if is_scale or len(rest) < (_NARROWEST if len(self.masses) else FEWEST):
@@ -76,7 +84,6 @@ class Marginal:
             rows = np.bincount(nearest, minlength=len(self.masses)).tolist()
         else:
             values = np.sort(values)
-            widths = max(_NARROWEST, size // 6), max(size, int(1.5 * np.sqrt(len(rest))))
             for part in _by_precision(rest):
                 grid = Grid(part if len(np.unique(part)) >= 10 else counted)
                 repeated = values[np.isin(values, part)]
@@ -101,16 +108,33 @@ class Marginal:
         return np.sort(np.concatenate(parts))
 
 
+def _are_masses(distinct: Floats, counts: Ints, common: int, wide: int) -> Bools:
+    """Which values are frequent, and not merely the steps of a smooth distribution on a grid."""
+    frequent: Bools = counts >= max(10, common, np.sqrt(counts.sum()) / 2)
+    if frequent.any():
+        around = pd.Series(counts).rolling(7, center=True, min_periods=1).median().to_numpy()
+        grid = Grid(distinct)
+        gaps = np.diff(grid.steps(distinct), prepend=-np.inf, append=np.inf)
+        alone = (np.minimum(gaps[1:], gaps[:-1]) > 2) | (not grid.exact)
+        frequent &= alone | (counts >= 3 * around) | (counts >= min(wide, counts.sum() / 10))
+    return frequent
+
+
 def _by_precision(values: Floats) -> list[Floats]:
     """Round and other values apart, as with ages that are whole but for a few infants'."""
     distinct, places = np.unique(values, return_inverse=True)
     places = np.maximum(decimal_places(distinct), 0)[places]
     is_round = places <= np.quantile(places, 0.7, method="higher")
-    return [values[is_round], values[~is_round]] if (~is_round).sum() >= 10 else [values]
+    parts = [values[is_round], values[~is_round]]
+    is_heaped = len(np.unique(parts[0])) < 0.8 * len(parts[0])
+    return parts if is_heaped and len(parts[1]) >= 10 else [values]
 
 
 class _Curve:
-    """A quantile function that knows only the edges, the shares and the means of some bins."""
+    """A quantile function that knows only the edges, the shares and the means of some bins.
+
+    Within a bin it is the flattest density with that mean, which is an exponential one.
+    """
 
     def __init__(
         self, counted: Floats, values: Floats, masses: Floats, grid: Grid, narrow: int, wide: int
@@ -133,15 +157,13 @@ class _Curve:
         means = np.add.reduceat(steps, bounds[:-1]) / np.diff(bounds)
         widths = np.diff(self.edges)
         centre = np.divide(means - self.edges[:-1], widths, where=widths > 0, out=widths * 0 + 0.5)
-        self.centres = np.clip(centre, 1 / (1 + _STEEPEST), _STEEPEST / (1 + _STEEPEST))
+        self.rates = np.interp(centre, _MEANS, _RATES)
+        self.rates[self.rates == 0] = 1e-9
 
     def quantiles(self, levels: Floats) -> Floats:
-        at = np.minimum(np.searchsorted(self.levels, levels, "right"), len(self.centres)) - 1
+        at = np.minimum(np.searchsorted(self.levels, levels, "right"), len(self.rates)) - 1
         within = (levels - self.levels[at]) / np.diff(self.levels)[at]
-        centre = self.centres[at]
-        # A power curve through each bin gives it the mean that it had.
-        power = np.maximum(centre, 1 - centre) / np.minimum(centre, 1 - centre)
-        curved = np.where(centre < 0.5, within**power, 1 - np.abs(1 - within) ** power)
+        curved = np.log1p(within * np.expm1(self.rates[at])) / self.rates[at]
         steps = self.edges[at] + curved * np.diff(self.edges)[at]
         if self.grid.exact:
             steps = np.rint(steps)
@@ -150,11 +172,11 @@ class _Curve:
 
 
 def _bins(count: int, widest: int, narrowest: int) -> Ints:
-    """Bounds of bins that double in width from each end, up to `widest`."""
+    """Bounds of bins that grow fourfold from each end, up to `widest`."""
     tail, width = [0], narrowest
     while width < widest and 2 * (tail[-1] + width) + width <= count:
         tail.append(tail[-1] + width)
-        width *= 2
+        width *= 4
     inside = count - 2 * tail[-1]
     middle = np.linspace(tail[-1], count - tail[-1], max(1, inside // widest) + 1).round()
     return np.unique(np.concatenate([tail, middle, count - np.array(tail)]).astype(np.int64))

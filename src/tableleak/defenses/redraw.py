@@ -77,7 +77,7 @@ class Redrawer:
         codes = {n: pd.factorize(self.frame[n])[0] for n in kinds if kinds[n].is_compared}
         self.pool, self.homes = _without_repeats(list(codes.values()), len(table))
         self.size = neighbours
-        self.common = max(FEWEST, min(neighbours // 8, len(self.pool) // 50))
+        self.common = max(FEWEST, min(neighbours // 20, len(self.pool) // 50))
 
         ordered = [n for n in kinds if kinds[n] in (Kind.NUMBER, Kind.DATE)]
         self.identifiers = [n for n in kinds if kinds[n] is Kind.IDENTIFIER]

@@ -20,7 +20,7 @@ from tableleak.defenses.spelling import for_python, respell
 from tableleak.errors import InputError
 from tableleak.progress import announce
 from tableleak.protection.result import Repair, Trial
-from tableleak.protection.search import Grade, choose, grade
+from tableleak.protection.search import Grade, after_a_miss, choose, grade
 from tableleak.protection.settings import Setting, ladders
 from tableleak.quality import Yardstick
 from tableleak.tables import Reading, Table, check_table_path, load_tables, write_table
@@ -100,6 +100,8 @@ def protect(
     def test(setting: Setting | None, counted: bool = True) -> Grade:
         draft, notes = (release, []) if setting is None else _draft(release, setting, rng)
         result = judge(synthetic=draft, explain=counted)
+        if setting and setting not in settings[0]:
+            result = after_a_miss(result)
         announce("Measuring quality")
         quality = yardstick.measure(draft.frame) if yardstick else None
         trials[setting] = Trial(setting, result, quality, counted)

@@ -1,0 +1,229 @@
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import SHARED, clinic, honest, needs_shared, run_cli, saved, with_copies
+
+import tableleak
+from tableleak import InputError, Tolerance, protect
+from tableleak.report.repair import repair_page, repair_text
+
+FEW = "levatt,dcr,copy-lr"
+SEED = 918273645
+
+
+@pytest.fixture(scope="module")
+def leaky():
+    tables = with_copies(honest(2000), 0.3)
+    for number, table in enumerate(tables.values()):
+        table["email"] = [
+            f"patient.{7919 * (n + 2000 * (number % 2))}@mail.org" for n in range(2000)
+        ]
+    return tables
+
+
+@pytest.fixture(scope="module")
+def repair(leaky):
+    return protect(**leaky, target="cost", seed=SEED)
+
+
+def test_a_leaking_release_is_repaired_at_little_cost(leaky, repair):
+    assert (repair.before.verdict, repair.after.verdict) == ("leak", "pass")
+    assert repair.outcome == "repaired"
+    pd.testing.assert_series_equal(repair.table.dtypes, leaky["synthetic"].dtypes)
+    assert len(repair.table) == 2000
+    assert repair.table.drop(columns="email").merge(leaky["train"]).empty
+    assert not repair.table["email"].isin(leaky["train"]["email"]).any()
+    before, after = repair.quality_before, repair.quality_after
+    assert after["utility"].value > 0.95 * before["utility"].value
+    assert after["wasserstein"].value < before["wasserstein"].value + 0.01
+
+
+def test_the_last_audit_is_that_of_the_table(leaky, repair):
+    again = tableleak.audit(**leaky | {"synthetic": repair.table})
+    assert (again.verdict, again.attacks) == (repair.after.verdict, repair.after.attacks)
+
+
+def test_every_stronger_setting_passed_too(repair):
+    chosen = repair.trials.index(repair.final)
+    assert all(trial.audit.verdict == "pass" for trial in repair.trials[1 : chosen + 1])
+    assert all(trial.audit.verdict != "pass" for trial in repair.trials[chosen + 1 :][:1])
+
+
+def test_reports_hold_no_seed_and_no_cell(repair, tmp_path):
+    repair.to_json(tmp_path / "repair.json")
+    repair.to_html(tmp_path / "repair.html")
+    page = (tmp_path / "repair.html").read_text()
+    for text in (page, (tmp_path / "repair.json").read_text(), str(repair), repr(repair)):
+        assert not any(secret in text for secret in (str(SEED), "mail.org", "cardiology"))
+    assert page.count('aria-label="Highest AUC against') == 3
+    assert "<script" not in page
+
+
+def test_real_rows_choose_the_strength_and_nothing_else():
+    release = clinic(300, 9)
+    one, other = (
+        protect(**honest(60, seed) | {"synthetic": release}, attacks=FEW, seed=1) for seed in (0, 1)
+    )
+    assert one.final.setting == other.final.setting
+    pd.testing.assert_frame_equal(one.table, other.table)
+
+
+def test_without_a_seed_the_noise_is_new():
+    one, other = (protect(**honest(100), attacks="dcr").table for _ in range(2))
+    assert not one.equals(other)
+
+
+def test_a_release_that_passes_is_written_unchanged(tmp_path):
+    tables = honest(1500)
+    options = saved(tables, tmp_path)
+    release = tmp_path / "synthetic.csv"
+    release.write_bytes(release.read_bytes().replace(b"\n", b"\r\n"))
+    assert run_cli("protect", *options, "--attacks", "dcr", "--out", tmp_path / "out.csv") == 0
+    assert (tmp_path / "out.csv").read_bytes() == release.read_bytes()
+    kept = protect(**tables, attacks="dcr")
+    assert (kept.outcome, len(kept.trials)) == ("unchanged", 1)
+    pd.testing.assert_frame_equal(kept.table, tables["synthetic"])
+    assert "nothing was changed" in kept._repr_html_()
+
+
+def test_with_a_small_holdout_the_first_setting_stands_and_nothing_is_claimed(tmp_path, capsys):
+    tables = with_copies(honest(400), 0.5) | {"holdout": clinic(60, 5)}
+    out, stored = tmp_path / "out.csv", tmp_path / "out.json"
+    options = ("--out", out, "--json", stored, "--seed", 0, "--attacks", FEW)
+    assert run_cli("protect", *saved(tables, tmp_path), *options) == 4
+    result = json.loads(stored.read_text())
+    assert (result["verdict"], result["outcome"], result["final"]) == (
+        "inconclusive",
+        "unproven",
+        1,
+    )
+    assert [trial["counted"] for trial in result["trials"][2:]] == [False, False]
+    assert (
+        result["after"]["inputs"]["synthetic"]["sha256"]
+        == hashlib.sha256(out.read_bytes()).hexdigest()
+    )
+    assert pd.read_csv(out).merge(tables["train"]).empty
+    assert "Do not count this as a pass" in capsys.readouterr().out
+
+
+def test_drift_does_not_drive_the_strength_up():
+    tables = with_copies(honest(1000), 0.3)
+    tables["holdout"]["bmi"] = (tables["holdout"]["bmi"] * 1.15).round(1)
+    repair = protect(**tables, attacks=FEW, seed=0)
+    assert (repair.before.verdict, repair.outcome) == ("leak", "unproven")
+    assert repair.final is repair.trials[1]
+    assert "'bmi'" in repair.after.reasons[0]
+
+
+def test_without_a_holdout_copies_go_but_nothing_passes():
+    repair = protect(**with_copies(honest(300), 0.5) | {"holdout": None}, seed=0)
+    assert (repair.before.verdict, repair.outcome, repair.quality_after) == (
+        "leak",
+        "unproven",
+        None,
+    )
+    assert "Training rows copied" in repair_page(repair.to_dict())
+
+
+def test_a_wide_table_of_copies_takes_a_stronger_ladder():
+    train, holdout = (
+        pd.DataFrame(np.random.default_rng(s).normal(size=(300, 60)).round(3)) for s in (0, 1)
+    )
+    repair = protect(train=train, holdout=holdout, synthetic=train, attacks="dcr,density", seed=0)
+    assert repair.trials[1].audit.verdict == "leak"
+    assert repair.after.verdict != "leak"
+    assert repair.table.columns.tolist() == list(range(60))
+
+
+def test_no_table_is_written_if_the_strongest_setting_leaks(leaky, tmp_path, capsys):
+    """The Digit Modifier leaves the copied addresses."""
+    options = saved({role: table[:300] for role, table in leaky.items()}, tmp_path)
+    out, page = tmp_path / "out.csv", tmp_path / "out.html"
+    options += ["--method", "digits", "--attacks", "dcr", "--out", out, "--html", page]
+    assert run_cli("protect", *options) == 3
+    assert not out.exists()
+    assert "Wrote no table" in capsys.readouterr().err
+    assert "there is no table" in page.read_text()
+
+
+def test_the_digit_modifier_can_close_a_leak():
+    tables = with_copies(honest(500), 0.1)
+    repair = protect(**tables, method="digits", attacks=FEW, tolerance=Tolerance(0.1, 0.2), seed=0)
+    assert (repair.before.verdict, repair.method) == ("leak", "digits")
+    assert repair.after.verdict != "leak"
+    assert repair.table["ward"].equals(tables["synthetic"]["ward"])
+
+
+def test_a_files_spelling_is_kept(tmp_path):
+    tables = with_copies(honest(300), 0.5)
+    for seed, (role, table) in enumerate(tables.items()):
+        days = np.datetime64("2023-01-01") + np.random.default_rng(seed).integers(700, size=300)
+        table = table.assign(day=days).rename(columns={"ward": "<script>"})
+        style = {"sep": ";", "decimal": ",", "na_rep": "n/a", "date_format": "%d.%m.%Y"}
+        table.to_csv(tmp_path / f"{role}.csv", index=False, **style)
+    paths = {role: tmp_path / f"{role}.csv" for role in tables}
+    repair = protect(**paths, out=tmp_path / "out.csv", attacks="dcr", target="<script>", seed=0)
+    cells = pd.read_csv(tmp_path / "out.csv", sep=";", dtype=str, keep_default_na=False)
+    assert cells["day"].str.fullmatch(r"\d\d\.\d\d\.202\d").all()
+    assert cells["glucose"].str.fullmatch(r"\d+,\d|n/a").all()
+    assert (cells["glucose"] == "n/a").sum() == tables["synthetic"]["glucose"].isna().sum()
+    assert (
+        repair.table["cost"].tolist() == cells["cost"].str.replace(",", ".").astype(float).tolist()
+    )
+    assert "<script>" not in repair_page(repair.to_dict())
+    protect(**paths, out=tmp_path / "out.parquet", attacks="dcr", seed=0)
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), repair.table)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--out", "synthetic.csv"], "never overwritten"),
+        (["--out", "out.csv", "--html", "train.csv"], "never overwritten"),
+        (["--out", "out.csv", "--json", "out.csv"], "two outputs"),
+        (["--out", "out.doc"], "end it in"),
+        (["--out", "out.csv", "--target", "weight"], "not a column"),
+        (["--out", "out.csv", "--neighbours", "2"], "at least 10"),
+        (["--out", "out.csv", "--digit-rule", "increment"], "is for --method digits"),
+    ],
+)
+def test_bad_usage_changes_nothing(tmp_path, monkeypatch, capsys, options, cause):
+    monkeypatch.chdir(tmp_path)
+    tables = saved(honest(50), tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert run_cli("protect", *tables, *options) == 2
+    assert cause in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_unknown_method_is_refused():
+    with pytest.raises(InputError, match="redraw, digits"):
+        protect(**honest(50), method="shuffle")
+
+
+def test_a_stored_repair_still_renders():
+    stored = json.loads(Path(__file__).with_name("repair-format-1.json").read_text())
+    assert stored["format"] == 1
+    assert "50 neighbours" in repair_text(stored)
+    assert "The trade-off" in repair_page(stored)
+
+
+def test_the_quality_command(tmp_path, capsys):
+    options = (*saved(honest(200), tmp_path), "--target", "cost", "--json", tmp_path / "q.json")
+    assert not run_cli("quality", *options)
+    utility = json.loads((tmp_path / "q.json").read_text())["measures"]["utility"]
+    assert f"{utility['value']:.3f}" in capsys.readouterr().out
+
+
+@needs_shared
+def test_a_language_models_copies_are_removed():
+    folder = SHARED / "releases" / "ft_credit_g"
+    real = {role: folder / f"{role}.csv" for role in ("train", "holdout")}
+    repair = protect(**real, synthetic=folder / "synthetic_llama3b.csv", target="target", seed=0)
+    assert repair.before.verdict == "leak" != repair.after.verdict
+    assert repair.after.copies["exact"].train_matched == 0
+    assert repair.quality_after["utility"].value > 0.85 * repair.quality_before["utility"].value

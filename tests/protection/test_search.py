@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from support import honest
+
+from tableleak import Tolerance, audit
+from tableleak.protection.search import WIDENING, Grade, after_a_miss, choose
+from tableleak.protection.settings import ladders
+
+LADDERS = [["c", "b", "a"], ["e", "d"], ["g", "f"]]
+GRADES = {"L": Grade.LEAK, "S": Grade.SIGNS, "Q": Grade.QUIET, "P": Grade.PASS}
+
+
+@pytest.mark.parametrize(
+    ("grades", "chosen", "tried"),
+    [
+        ("PPPPPPP", "a", "cba"),
+        ("LPPPPPP", "b", "cba"),
+        ("PQPPPPP", "c", "cb"),  # a pass after a miss is luck
+        ("PPQPPPP", "c", "c"),  # an audit that cannot tell leads neither up nor down
+        ("PPLPPPP", "d", "ced"),
+        ("LLSQQPP", "e", "ce"),
+        ("LLLLLQP", "g", "cegf"),
+        ("LLLSSSS", "e", "ceg"),
+        ("LLSLLLL", "g", "ceg"),
+    ],
+)
+def test_the_order_of_testing(grades, chosen, tried):
+    order = []
+
+    def test(setting):
+        order.append(setting)
+        return GRADES[grades["abcdefg".index(setting)]]
+
+    assert choose(LADDERS, test) == chosen
+    assert "".join(order) == tried
+
+
+@pytest.mark.parametrize("step", [0.001, 0.01])
+@pytest.mark.parametrize("last_past", range(7))
+def test_a_setting_past_the_tolerance_passes_no_more_often_than_in_one_audit(step, last_past):
+    """One attack, on 1,000 rows a side, with errors that are independent between the settings."""
+    rng, error, runs = np.random.default_rng(0), 0.013, 3000
+    truth = 0.55 + step * (last_past - np.arange(7))
+    margins = 1.645 * error * np.repeat([1, WIDENING], [3, 4])
+    lucky = 0
+    for seen in truth + rng.normal(0, error, (runs, 7)):
+        conditions = [seen + margins <= 0.55, seen > 0.55, seen - 2.9 * error > 0.5]
+        grades = np.select(conditions, [Grade.PASS, Grade.LEAK, Grade.SIGNS], Grade.QUIET)
+        setting = choose([[2, 1, 0], [4, 3], [6, 5]], lambda s, grades=grades: Grade(grades[s]))
+        lucky += grades[setting] == Grade.PASS and setting <= last_past
+    assert lucky / runs <= 0.06
+
+
+def test_a_narrow_pass_does_not_count_on_a_later_ladder():
+    def audited(auc):
+        return audit(**honest(800), attacks="dcr", tolerance=Tolerance(auc, 0.2), explain=False)
+
+    wide = audited(0.2)
+    bounds = wide.attacks["dcr"].auc_bounds
+    narrow = audited(max(bounds.high - 0.5, 0.5 - bounds.low) + 0.001)
+    assert (wide.verdict, narrow.verdict) == ("pass", "pass")
+    assert (after_a_miss(wide).verdict, after_a_miss(narrow).verdict) == ("pass", "inconclusive")
+
+
+@pytest.mark.parametrize("rows", [20, 1_000, 1_000_000])
+def test_each_ladder_runs_from_strong_to_weak_above_the_one_before(rows):
+    rising = [s for ladder in ladders("redraw", rows, None, "random") for s in reversed(ladder)]
+    strengths = [(setting.neighbours, setting.blur) for setting in rising]
+    assert strengths == sorted(set(strengths))
