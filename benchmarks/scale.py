@@ -80,9 +80,7 @@ def sdmetrics(data, _, rows=5_000):
     middle = time.perf_counter()
     DCROverfittingProtection.compute(train, release, holdout, {"columns": kinds})
     ours, theirs = middle - begin, time.perf_counter() - middle
-    print(
-        f"{rows:,} rows a table: {ours:.2f} s against SDMetrics' {theirs:.2f} s, {theirs / ours:.1f}x"
-    )
+    print(f"{rows:,} rows: {ours:.2f} s against SDMetrics' {theirs:.2f} s, {theirs / ours:.1f}x")
 
 
 def shapes(_, scratch):

@@ -108,6 +108,14 @@ def test_ambiguous_commas_ask_for_the_mark(tmp_path):
     assert read_text(text, tmp_path, decimal=",").frame["x"].tolist() == [1.234, 5.678]
 
 
+def test_points_are_ambiguous_beside_a_table_of_large_whole_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text("x;y\n77.516;a\n512;b\n")
+    sources = {"train": pd.DataFrame({"x": [77516, 3], "y": "a"}), "holdout": tmp_path / "t.csv"}
+    with pytest.raises(InputError, match=r"'x'.*points.*--decimal"):
+        load_tables(sources)
+    assert load_tables(sources, Reading(decimal=","))["holdout"].frame["x"].tolist() == [77516, 512]
+
+
 def test_numbers_survive_text_exactly():
     rng = np.random.default_rng(0)
     for _ in range(30):
@@ -147,7 +155,7 @@ def test_kinds_and_their_override():
     [
         ("t.csv", b"", "has no rows"),
         ("t.csv", b"a,b\n", "has no rows"),
-        ("t.csv", b"a,a\n1,secret\n", "two columns named 'a'"),
+        ("t.csv", b"a,a\n1,secret\n", "Columns 1 and 2 .* same name"),
         ("t.csv", b"a,b\n1,2\n1,2\n3,secret,5\n1,2\n", "Row 4 "),
         ("t.csv", b"a,b\n1,secret" + b"x" * 200_000 + b"\n1,2\n", "100,000 characters"),
         ("t.csv", b"d\n31/01/2024\n01/31/2024\n", "day first in some"),

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from tableleak.arrays import Floats
 from tableleak.attacks.encodings import category_count, mixed, one_hot_encoder
@@ -40,6 +41,10 @@ class Logan:
     needs_reference: ClassVar[bool] = True
 
     def score(self, evidence: Evidence) -> Floats:
+        with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait
+            return self._discriminate(evidence)
+
+    def _discriminate(self, evidence: Evidence) -> Floats:
         candidates, synthetic, reference = mixed(evidence)
         rng, encode = np.random.default_rng(evidence.seed), one_hot_encoder(evidence)
         width = encode(candidates[:1]).shape[1]

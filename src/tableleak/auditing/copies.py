@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from tableleak.arrays import Bools, Floats
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.auditing.findings import ALPHA, CopyCount, Tolerance
 from tableleak.auditing.matching import Matches
 from tableleak.auditing.pool import Pool
@@ -86,7 +86,7 @@ def _count(
 
 def smallest_share_caught(
     ways: Sequence[Matches],
-    keys: np.typing.NDArray[np.integer],
+    keys: Ints,
     pool: Pool,
     release_rows: int,
     tests: int,

@@ -40,8 +40,10 @@ class Numbers:
         beside = matches(text, _GROUPED.format(other) + rf"(\{mark}\d+|\{other}\d{{3}})")
         return int((alone & ~matches(text, _GROUPED.format(mark)) | beside).sum())
 
-    def has_commas(self) -> bool:
-        return not self.cells.plain.all() and bool(matches(self.text, _GROUPED.format(",")).any())
+    def may_group(self, mark: str) -> bool:
+        """Whether some cell reads as thousands grouped by this mark."""
+        possible = self.cells.from_text and (mark == "." or not self.cells.plain.all())
+        return possible and bool(matches(self.text, _GROUPED.format(mark)).any())
 
     def _plain(self, mark: str) -> pa.Array:
         if not self.cells.from_text or (mark == "." and self.cells.plain.all()):

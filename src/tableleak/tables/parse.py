@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,15 @@ def is_saved_index(name: str) -> bool:
     return bool(re.fullmatch(r"\s*(unnamed: ?\d+(\.\d+)?|__index_level_\d+__)?\s*", name.lower()))
 
 
+class Hints(NamedTuple):
+    """What the other tables say about a column."""
+
+    utc: bool = False
+    """Every table gives time zones, so times can be compared in UTC."""
+    thousands: bool = False
+    """Some table has only whole numbers, into the thousands, so `1.234` may be one."""
+
+
 class Parser:
     """Reads the columns of one table. What one column proves about spelling holds for the rest."""
 
@@ -66,9 +75,13 @@ class Parser:
         self.unnamed = [
             c for n, c in raw.items() if is_saved_index(str(n)) and not Cells(c).blank.all()
         ]
-        twice = [name for name, count in Counter(self.raw.columns).items() if count > 1]
-        if twice:
-            raise InputError(f"The {role} table has two columns named {twice[0]!r}. Rename one.")
+        if self.raw.columns.has_duplicates:  # not quoted: without a header, names are cell values
+            twice = self.raw.columns[self.raw.columns.duplicated()][0]
+            first, second, *_ = np.flatnonzero(raw.columns == twice) + 1
+            raise InputError(
+                f"Columns {first} and {second} of the {role} table have the same name. "
+                "Rename one, or add a header row if there is none."
+            )
         self.cells = {name: Cells(self.raw[name]) for name in self.raw.columns}
         for name, cells in self.cells.items():
             if pc.max(pc.utf8_length(cells.spelling)).as_py() > MAX_CELL_LENGTH:
@@ -93,27 +106,28 @@ class Parser:
     def dates(self) -> dict[str, Dates]:
         return {name: Dates(cells) for name, cells in self.cells.items() if not cells.plain.all()}
 
-    def typed(self, name: str, kind: Kind, *, utc: bool) -> tuple[pd.Series, int]:
+    def typed(self, name: str, kind: Kind, hints: Hints) -> tuple[pd.Series, int]:
         """The column as that kind, and how many filled cells could not be read so."""
         cells = self.cells[name]
         if kind is Kind.NUMBER:
-            distinct = self._as_numbers(name)
+            distinct = self._as_numbers(name, hints.thousands)
         elif kind is Kind.DATE:
-            distinct = self._as_dates(name, utc)
+            distinct = self._as_dates(name, hints.utc)
         else:
             distinct = pd.Series(cells.spelling, dtype="str")
             distinct = distinct.where(np.asarray(pc.utf8_length(cells.text)) > 0)
         strays = int(cells.counts[distinct.isna().to_numpy() & ~cells.blank].sum())
         return distinct.take(cells.codes).reset_index(drop=True), strays
 
-    def _as_numbers(self, name: str) -> pd.Series:
-        mark = self._mark(name)
-        if mark is None and self._numbers[name].has_commas():
-            raise InputError(
-                f"Column {name!r} of the {self.role} table has commas that may mark decimals or "
-                "thousands. Name the decimal mark with --decimal ',' or --decimal '.'."
-            )
-        return self._numbers[name].typed(mark or ".")
+    def _as_numbers(self, name: str, thousands: bool) -> pd.Series:
+        mark, numbers = self._mark(name), self._numbers[name]
+        for sign, what in ((",", "commas"), (".", "points"))[: 1 + thousands]:
+            if mark is None and numbers.may_group(sign):
+                raise InputError(
+                    f"Column {name!r} of the {self.role} table has {what} that may mark decimals "
+                    "or thousands. Name the decimal mark with --decimal ',' or --decimal '.'."
+                )
+        return numbers.typed(mark or ".")
 
     def _as_dates(self, name: str, utc: bool) -> pd.Series:
         dates = self.dates.get(name) or Dates(self.cells[name])

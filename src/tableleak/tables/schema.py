@@ -1,86 +1,19 @@
 """Several tables, checked at the door and typed by one schema."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from tableleak.arrays import Floats
 from tableleak.errors import InputError
 from tableleak.tables.cells import Cells
 from tableleak.tables.kinds import Kind, infer_kind, is_long_integer
-from tableleak.tables.parse import Parser, Reading, column_key
+from tableleak.tables.parse import Hints, Parser, Reading, column_key
 from tableleak.tables.read import read_cells
+from tableleak.tables.table import Column, Table, Tables, column_position
 
 SYNTHETIC = "synthetic"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Table:
-    """One table, in its own column order and spelling, without a saved index.
-
-    In `frame`, numbers are float64, Int64, boolean or (where those lose digits) Decimal; dates are
-    datetime64; the other kinds are str; blanks are NA. `raw` has the same cells as they were given.
-    """
-
-    frame: pd.DataFrame
-    raw: pd.DataFrame
-    kinds: Mapping[str, Kind]
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    @property
-    def fingerprint(self) -> str:
-        """The SHA-256 of the file or, for a table passed in memory, of its typed cells."""
-        if "sha256" in self.raw.attrs:
-            return str(self.raw.attrs["sha256"])
-        rows = pd.util.hash_pandas_object(self.frame, index=False).to_numpy()
-        return hashlib.sha256(repr(list(self.frame)).encode() + rows.tobytes()).hexdigest()
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of the schema. `names` has its spelling in each table that holds it."""
-
-    name: str
-    kind: Kind
-    names: Mapping[str, str]
-    left_out: str | None = None
-    note: str | None = None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Tables(Mapping[str, Table]):
-    """Tables by role, such as `train` and `synthetic`."""
-
-    tables: Mapping[str, Table]
-    schema: tuple[Column, ...]
-
-    def __getitem__(self, role: str) -> Table:
-        return self.tables[role]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.tables)
-
-    def __len__(self) -> int:
-        return len(self.tables)
-
-    @cached_property
-    def columns(self) -> tuple[Column, ...]:
-        """The columns in use, in an order that does not depend on any table's."""
-        used = (column for column in self.schema if column.left_out is None)
-        return tuple(sorted(used, key=lambda column: (column_key(column.name), column.name)))
-
-    def aligned(self, role: str) -> pd.DataFrame:
-        """A table's typed cells for `columns`, under the schema's names."""
-        frame = self[role].frame
-        return pd.DataFrame({c.name: frame[c.names[role]] for c in self.columns}, copy=False)
-
-    def find(self, name: str, option: str) -> Column:
-        return self.schema[column_position([column.name for column in self.schema], name, option)]
 
 
 def load_table(source: object, role: str = "input", reading: Reading | None = None) -> Table:
@@ -111,6 +44,7 @@ def load_tables(
         raise InputError(*faults)
 
     spellings = _match_columns(parsers)
+    _check_headers(spellings, parsers)
     known = [next(iter(names.values())) for names in spellings]
     chosen = {column_position(known, n, "--column"): Kind(k) for n, k in reading.kinds.items()}
     if group is not None:
@@ -129,18 +63,16 @@ def load_tables(
         for role in parsers.keys() - names.keys() if left_out is None else ():
             absent[role].append(name)
         notes = []
-        utc = kind is Kind.DATE and all(
-            own in parsers[r].dates and parsers[r].dates[own].zoned for r, own in names.items()
-        )
+        hints = _hints(kind, [(parsers[role], own) for role, own in names.items()])
         for role, own in names.items():
             try:
-                column, own_kind, note = _type(parsers[role], own, kind, utc, bool(left_out))
+                column, own_kind, note = _type(parsers[role], own, kind, hints, bool(left_out))
                 typed[role][own] = column, own_kind
                 notes += [note] if note else []
             except InputError as error:
                 faults.append(str(error))
         schema.append(Column(name, kind, names, left_out, "; ".join(notes) or None))
-    faults += [_absence(role, names, parsers) for role, names in absent.items() if names]
+    faults += [_absence(role, names) for role, names in absent.items() if names]
     for role, parser in parsers.items():
         if any(not _is_row_label(column) for column in parser.unnamed):
             faults.append(f"The {role} table has a column with no name. Name it, or drop it.")
@@ -158,14 +90,6 @@ def _table(raw: pd.DataFrame, typed: Mapping[str, tuple[pd.Series, Kind]]) -> Ta
 
 def _listed(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
-
-
-def column_position(known: list[str], name: str, option: str) -> int:
-    """Where the column is that the user named in an option."""
-    keys = [column_key(other) for other in known]
-    if column_key(name) not in keys:
-        raise InputError(f"{option} names {name!r}, which is not a column. Check its spelling.")
-    return known.index(name) if name in known else keys.index(column_key(name))
 
 
 def _match_columns(parsers: Mapping[str, Parser]) -> list[dict[str, str]]:
@@ -201,12 +125,13 @@ def _why_left_out(
     if len(names) < len(parsers) and not kind.is_compared:
         if SYNTHETIC not in names:
             return "the release does not have it"
-        if len(names) == 1 and _is_counter(parsers[SYNTHETIC].numbers(names[SYNTHETIC])):
+        own = names[SYNTHETIC]
+        if len(names) == 1 and (own == "index" or _is_counter(parsers[SYNTHETIC].numbers(own))):
             return "it only numbers the rows of the release"
     return None
 
 
-def _is_counter(values: np.typing.NDArray[np.floating]) -> bool:
+def _is_counter(values: Floats) -> bool:
     return bool(values.min() in (0, 1) and np.ptp(values) < 2 * len(values))
 
 
@@ -215,12 +140,19 @@ def _is_row_label(column: pd.Series) -> bool:
     return bool(Cells(column).plain.all() and (pd.to_numeric(column) % 1 == 0).all())
 
 
+def _hints(kind: Kind, columns: list[tuple[Parser, str]]) -> Hints:
+    if kind is Kind.DATE:
+        return Hints(utc=all(own in p.dates and p.dates[own].zoned for p, own in columns))
+    known = (values[~np.isnan(values)] for values in (p.numbers(own) for p, own in columns))
+    return Hints(thousands=any((v >= 1000).any() and (v % 1 == 0).all() for v in known))
+
+
 def _type(
-    parser: Parser, name: str, kind: Kind, utc: bool, lenient: bool
+    parser: Parser, name: str, kind: Kind, hints: Hints, lenient: bool
 ) -> tuple[pd.Series, Kind, str | None]:
     """A column typed as its kind, with a note on stray words. One left out may stay text."""
     try:
-        column, strays = parser.typed(name, kind, utc=utc)
+        column, strays = parser.typed(name, kind, hints)
         if strays > column.count():
             raise InputError(
                 f"Column {name!r} holds {kind}s, but most of its cells in the {parser.role} table "
@@ -230,24 +162,35 @@ def _type(
     except InputError:
         if not lenient:
             raise
-        return parser.typed(name, Kind.CATEGORY, utc=False)[0], Kind.CATEGORY, None
+        return parser.typed(name, Kind.CATEGORY, hints)[0], Kind.CATEGORY, None
     cells = "1 cell" if strays == 1 else f"{strays:,} cells"
     note = f"{cells} of the {parser.role} table held no {kind} and counted as blank"
     return column, kind, note if strays else None
 
 
-def _absence(role: str, names: list[str], parsers: Mapping[str, Parser]) -> str:
-    # A file without a header has cell values for names, and those are never repeated.
-    first = next(iter(parsers.values()))
-    for other, parser in parsers.items():
-        shared = {column_key(n) for n in parser.cells} & {column_key(n) for n in first.cells}
-        if len(shared) < min(len(parser.cells), len(first.cells)) / 2:
-            return (
-                f"The columns of the {other} table do not match those of the {first.role} table. "
-                "Check that both are the right files and that each starts with a header row."
-            )
-    listed = ", ".join(map(repr, names[:8])) + (" and more" if len(names) > 8 else "")
+def _check_headers(spellings: list[dict[str, str]], parsers: Mapping[str, Parser]) -> None:
+    """Refuse a table that shares few names with the rest.
+
+    Without a header its names are cell values, so only those that two tables have are repeated.
+    """
+    agreed = [names for names in spellings if len(names) > 1]
+    narrowest = min(len(parser.cells) for parser in parsers.values())
+    odd = min(reversed(list(parsers)), key=lambda role: sum(role in names for names in agreed))
+    if len(parsers) > 1 and sum(odd in names for names in agreed) < narrowest / 2:
+        lacking = [next(iter(names.values())) for names in agreed if odd not in names]
+        raise InputError(
+            f"The columns of the {odd} table do not match the others'"
+            + (f": it has no column {_some(lacking)}" if lacking else "")
+            + ". Check that the files are the right ones and that each starts with a header row."
+        )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:8])) + (" and more" if len(names) > 8 else "")
+
+
+def _absence(role: str, names: list[str]) -> str:
     return (
-        f"The {role} table has no column {listed}. Give every table the same columns, "
+        f"The {role} table has no column {_some(names)}. Give every table the same columns, "
         f"or leave one out with --ignore {names[0]!r}."
     )

@@ -9,7 +9,7 @@ from tableleak.arrays import Ints
 from tableleak.errors import InputError
 from tableleak.tables.features import label_codes
 from tableleak.tables.read import read_cells
-from tableleak.tables.schema import column_position
+from tableleak.tables.table import column_position
 
 
 class Split(NamedTuple):
