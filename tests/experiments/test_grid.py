@@ -59,6 +59,7 @@ def test_lists_sweep_and_name_their_choices(tmp_path):
         ({"defenses": '[{ name = "digits", p_max = 2 }]'}, ["p_max <= 1"]),
         ({"generators": '["ctgan", { script = "a.py" }]'}, ["no such generator", "no script"]),
         ({"generators": '[{ name = "overfit", epsilon = 2 }]'}, ["from 0 to 1"]),
+        ({"attacks": '["dcr", { name = "dcr", label = "b" }]'}, ["'dcr' and 'b' are the same"]),
         ({"title": "]"}, ["not valid TOML"]),
     ],
 )

@@ -8,6 +8,7 @@ import traceback
 import typer
 
 from tableleak.cli.audit import audit
+from tableleak.cli.benchmark import benchmark
 from tableleak.cli.common import BAD_INPUT, tell
 from tableleak.cli.demo import demo
 from tableleak.cli.generate import generate
@@ -18,7 +19,7 @@ from tableleak.errors import InputError
 from tableleak.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, split, audit, protect, quality, report, generate):
+for _command in (demo, split, audit, protect, quality, report, generate, benchmark):
     app.command()(_command)
 
 

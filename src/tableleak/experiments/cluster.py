@@ -93,7 +93,7 @@ def _connect(scheduler: str | None, workers: int | None) -> Iterator[Any]:
         warnings.filterwarnings("ignore", "Sending large graph")
         target = scheduler or stack.enter_context(_local_cluster(workers))
         try:
-            client = stack.enter_context(dask.Client(target, set_as_default=False))
+            client = stack.enter_context(dask.Client(target, timeout=10, set_as_default=False))
         except (OSError, ValueError):
             raise InputError(
                 f"No Dask scheduler answers at {scheduler}. Give an address such as tcp://host:8786."

@@ -4,7 +4,7 @@ import itertools
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -150,6 +150,11 @@ def _axis(axis: str, entries: list[object], namer: Namer, faults: list[str]) -> 
         f"Two entries of {axis} are called {label!r}. Give one a label of its own."
         for label, count in Counter(choice.label for choice in choices).items()
         if count > 1
+    ]
+    faults += [
+        f"In {axis}, {first.label!r} and {second.label!r} are the same. Drop one."
+        for first, second in itertools.combinations(choices, 2)
+        if first.label != second.label and replace(first, label=second.label) == second
     ]
     return choices
 
