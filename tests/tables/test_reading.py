@@ -135,6 +135,14 @@ def test_a_stray_word_is_noted_and_leaves_a_number_column():
     assert "refused" not in column.note
 
 
+def test_durations_bytes_and_a_common_marker():
+    rng = np.random.default_rng(0)
+    level = np.where(rng.random(200) < 0.6, "<0.1", rng.random(200).round(3).astype(str))
+    waits, blobs = pd.to_timedelta(rng.integers(0, 99, 200), "s"), [b"\xff", b"\xfe"] * 100
+    kinds = load_table(pd.DataFrame({"level": level, "wait": waits, "blob": blobs})).kinds
+    assert list(kinds.values()) == ["number", "number", "category"]
+
+
 def test_kinds_and_their_override():
     rng = np.random.default_rng(0)
     table = visits(200).assign(

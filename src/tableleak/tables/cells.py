@@ -82,6 +82,10 @@ def label_keys(column: pd.Series) -> tuple[Ints, pa.Array]:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif column.dtype == object and pd.api.types.infer_dtype(column) == "bytes":
+        column = column.map(bytes.hex, na_action="ignore")
     dtype = column.dtype
     if dtype.kind not in "biufM" or dtype == np.float16 or isinstance(dtype, pd.SparseDtype):
         column = column.astype(str)

@@ -42,7 +42,7 @@ def read_cells(source: object, role: str, encoding: str | None = None) -> pd.Dat
         named = None not in source.index.names and not set(source.index.names) & set(source.columns)
         frame = source.reset_index(drop=not named)
         frame.attrs = {k: v for k, v in source.attrs.items() if k == "delimiter"}
-    elif hasattr(source, "__arrow_c_stream__"):
+    elif hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", "..")) == 2:
         frame = _from_arrow(pa.table(source))
     else:
         raise InputError(

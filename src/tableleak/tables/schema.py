@@ -153,7 +153,9 @@ def _type(
     """A column typed as its kind, with a note on stray words. One left out may stay text."""
     try:
         column, strays = parser.typed(name, kind, hints)
-        if strays > column.count():
+        # A marker such as "<0.1" may fill most of a column; many different unreadable cells may not.
+        variety = (~parser.cells[name].blank).sum()
+        if strays > column.count() and 2 * column.nunique() < variety:
             raise InputError(
                 f"Column {name!r} holds {kind}s, but most of its cells in the {parser.role} table "
                 f"are not {kind}s. Save it the same way in every table, or say what it is with "

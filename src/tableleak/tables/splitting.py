@@ -53,6 +53,6 @@ def people(column: pd.Series) -> Ints:
 
 
 def generator(seed: int) -> np.random.Generator:
-    if seed < 0:
+    if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError("The seed must be a whole number, 0 or more.")
     return np.random.default_rng(seed)
