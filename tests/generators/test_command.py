@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -103,7 +104,7 @@ def test_bad_usage_is_named(options, message):
 
 # The child holds a pipe open, so the test learns of its end by reading to the end of the pipe.
 HOLD = (
-    "import subprocess, sys; subprocess.run([sys.executable, '-c', "
+    "import subprocess, sys, time; time.sleep(0.1); subprocess.run([sys.executable, '-c', "
     "\"import time; pipe = open('pipe', 'w'); time.sleep(600)\"])"
 )
 
@@ -121,7 +122,7 @@ def test_the_time_limit_ends_the_program_and_its_children(tmp_path):
 
 
 @posix
-def test_the_program_does_not_outlive_a_killed_caller(tmp_path):
+def test_neither_the_program_nor_the_training_rows_outlive_a_killed_caller(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     TRAIN.to_csv(tmp_path / "train.csv", index=False)
     command = [sys.executable, "-c", HOLD, "{train}", "{out}"]
@@ -134,5 +135,7 @@ def test_the_program_does_not_outlive_a_killed_caller(tmp_path):
         subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=environment) as caller,
         (tmp_path / "pipe").open() as pipe,
     ):
+        (work,) = tmp_path.glob("tableleak-*")
         caller.send_signal(signal.SIGKILL)
         assert pipe.read() == ""
+    assert any(time.sleep(0.05) or not work.exists() for _ in range(2000))
