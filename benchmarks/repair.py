@@ -3,7 +3,7 @@
 python benchmarks/repair.py DATA [--seeds N] [--dp DIR] [--parts a,b]
 
 DATA holds releases/NAME/{train,holdout,reference,synthetic*}.csv. DIR holds
-NAME/synthetic_dp*.csv, trained on the same rows with `tableleak generate --epsilon`.
+NAME/synthetic_dp*.csv, as benchmarks/private_releases.py writes them.
 
 `protect` sees the training table and the holdout only. Its result is then judged with the reference
 as non-members that took no part in the choice, and the holdout as the attacker's reference.
@@ -186,6 +186,8 @@ def side_by_side(releases, seeds, dp):
     rows = {}
     for release in releases:
         private = sorted((dp / release.folder.name).glob("synthetic_dp*.csv")) if dp else []
+        # The DP models took their public schema from the reference, so here the holdout judges.
+        real = {**release.real, "reference": release.folder / "reference.csv"}
         versions = {
             "none": [release.path],
             "DM, p up to 0.3": [modify_digits(release.path, seed=seed) for seed in seeds],
@@ -194,7 +196,7 @@ def side_by_side(releases, seeds, dp):
             "redraw": [release.repair(seed).table for seed in seeds],
         }
         for defense, tables in versions.items():
-            found = pd.DataFrame(aucs(release.judge(table)) for table in tables)
+            found = pd.DataFrame(aucs(audit(**real, synthetic=t, explain=False)) for t in tables)
             quality = pd.DataFrame(map(release.quality, tables)).mean()
             rows[f"{release.label}: {defense}"] = {
                 "LevAtt AUC": found["levatt"].mean(),

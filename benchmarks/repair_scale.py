@@ -1,15 +1,17 @@
-"""Time redraw on a simulated table of six numbers, two categories and a date.
+"""Time redraw and protect on a simulated table of six numbers, two categories and a date.
 
-python benchmarks/repair_scale.py [ROWS]
+python benchmarks/repair_scale.py
+
+For protect, the three tables are of one size, and a fifth of the release is copied.
 """
 
 import resource
-import sys
 import time
 
 import numpy as np
 import pandas as pd
 
+from tableleak import protect
 from tableleak.defenses.redraw import redraw
 
 
@@ -23,12 +25,25 @@ def simulate(rows: int) -> pd.DataFrame:
     return table
 
 
+def timed(label, function, *arguments, **options):
+    start, core = time.perf_counter(), time.process_time()
+    result = function(*arguments, **options)
+    wall, core = time.perf_counter() - start, time.process_time() - core
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"{label}: {wall:.2f} s, {core:.2f} core-seconds, peak so far {peak:.1f} GiB", flush=True)
+    return result
+
+
+def leaky(rows):
+    table = simulate(3 * rows)
+    release = pd.concat([table[: rows // 5], table[2 * rows + rows // 5 :]])
+    return {"train": table[:rows], "holdout": table[rows : 2 * rows], "synthetic": release}
+
+
 if __name__ == "__main__":
-    redraw(simulate(100))  # compiles the kernels
-    for rows in [int(sys.argv[1])] if sys.argv[1:] else [1_000, 100_000, 1_000_000]:
-        table = simulate(rows)
-        start, core = time.perf_counter(), time.process_time()
-        redraw(table)
-        wall, core = time.perf_counter() - start, time.process_time() - core
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(f"{rows:>9,} rows: {wall:.2f} s, {core:.2f} core-seconds, peak {peak:.1f} GiB")
+    protect(**leaky(200), seed=0)  # compiles the kernels
+    for rows in (2_000, 20_000):
+        repair = timed(f"protect, {rows:,} rows", protect, **leaky(rows), seed=0)
+        print(f"  {repair.outcome} with {repair.final.setting}, after {len(repair.trials)} audits")
+    for rows in (1_000, 100_000, 1_000_000):
+        timed(f"redraw, {rows:,} rows", redraw, simulate(rows), seed=0)

@@ -139,6 +139,24 @@ def test_a_wide_table_of_copies_takes_a_stronger_ladder():
     assert repair.table.columns.tolist() == list(range(60))
 
 
+def test_a_column_of_rare_labels_is_made_up_and_checked_for_copies():
+    tables = honest(1500)
+    for seed, table in enumerate(tables.values()):
+        table["ticket"] = [f"T{n}" for n in np.random.default_rng(seed).integers(1500, size=1500)]
+    repair = protect(**with_copies(tables, 0.2), attacks="dcr", seed=0)
+    assert (repair.before.verdict, repair.after.verdict) == ("leak", "pass")
+    assert repair.after.copied_values["ticket"].train_matched == 0
+    assert "--column 'ticket=text'" in repair.notes[-1]
+
+
+def test_where_only_identifiers_leak_only_they_are_replaced(leaky):
+    release = clinic(2000, 7).assign(email=leaky["train"]["email"])
+    repair = protect(**leaky | {"synthetic": release}, attacks="dcr", seed=0)
+    assert (repair.before.verdict, repair.after.verdict) == ("leak", "pass")
+    pd.testing.assert_frame_equal(*(t.drop(columns="email") for t in (repair.table, release)))
+    assert not repair.table["email"].isin(release["email"]).any()
+
+
 def test_no_table_is_written_if_the_strongest_setting_leaks(leaky, tmp_path, capsys):
     """The Digit Modifier leaves the copied addresses."""
     options = saved({role: table[:300] for role, table in leaky.items()}, tmp_path)
@@ -175,6 +193,10 @@ def test_a_files_spelling_is_kept(tmp_path):
         repair.table["cost"].tolist() == cells["cost"].str.replace(",", ".").astype(float).tolist()
     )
     assert "<script>" not in repair_page(repair.to_dict())
+    protect(**paths, out=tmp_path / "out.xlsx", attacks="dcr", seed=0)
+    assert pd.read_excel(tmp_path / "out.xlsx").dtypes[["day", "cost"]].map(
+        lambda t: t.kind
+    ).tolist() == ["M", "f"]
     protect(**paths, out=tmp_path / "out.parquet", attacks="dcr", seed=0)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), repair.table)
 

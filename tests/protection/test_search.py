@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import honest
 
 from tableleak import Tolerance, audit
 from tableleak.protection.search import WIDENING, Grade, after_a_miss, choose
 from tableleak.protection.settings import ladders
+from tableleak.tables import load_table
 
 LADDERS = [["c", "b", "a"], ["e", "d"], ["g", "f"]]
 GRADES = {"L": Grade.LEAK, "S": Grade.SIGNS, "Q": Grade.QUIET, "P": Grade.PASS}
@@ -62,8 +64,9 @@ def test_a_narrow_pass_does_not_count_on_a_later_ladder():
     assert (after_a_miss(wide).verdict, after_a_miss(narrow).verdict) == ("pass", "inconclusive")
 
 
-@pytest.mark.parametrize("rows", [20, 1_000, 1_000_000])
+@pytest.mark.parametrize("rows", [20, 1_000, 10_000])
 def test_each_ladder_runs_from_strong_to_weak_above_the_one_before(rows):
-    rising = [s for ladder in ladders("redraw", rows, None, "random") for s in reversed(ladder)]
+    release = load_table(pd.DataFrame({"x": np.zeros(rows)}))
+    rising = [s for ladder in ladders("redraw", release, None, "random") for s in reversed(ladder)]
     strengths = [(setting.neighbours, setting.blur) for setting in rising]
     assert strengths == sorted(set(strengths))

@@ -9,6 +9,7 @@ from tableleak.arrays import Bools, Floats, Ints
 from tableleak.defenses.identifiers import Lookalikes
 
 _AXES = 12  # a column with more labels is placed by random directions, not one-hot
+_BALANCED = 20  # the exact counts of more labels than this would tell who is in the table
 _ROUNDS = 4
 _WEIGHT = 1.4  # two labels are as far apart as two standard deviations of a number
 
@@ -52,7 +53,7 @@ class Labels:
             return drawn
         drawn = np.where(drawn < 0, rng.choice(own, len(drawn)), drawn)  # the group had no label
         wanted = np.rint(np.bincount(own) * filled.sum() / len(own)).astype(np.int64)
-        for _ in range(_ROUNDS):
+        for _ in range(_ROUNDS if len(wanted) <= _BALANCED else 0):
             excess = np.bincount(drawn[filled], minlength=len(wanted)) - wanted
             if excess.max() <= 0 or excess.min() >= 0:
                 break

@@ -71,7 +71,7 @@ class Marginal:
         is_scale &= counts[counts >= common].sum() >= 0.9 * len(counted)
         # Attacks feed on detail here more than on anything else that redraw keeps.
         total = len(counted)
-        wide = max(min(3 * size, total // 4), int(1.5 * np.sqrt(total)), _NARROWEST)
+        wide = max(min(max(3 * size, int(7 * np.sqrt(total))), total // 4), _NARROWEST)
         widths = max(min(size // 4, total // 25), _NARROWEST), wide
         self.masses = distinct[
             counts >= common if is_scale else _are_masses(distinct, counts, common, wide)

@@ -23,7 +23,7 @@ from tableleak.protection.result import Repair, Trial
 from tableleak.protection.search import Grade, after_a_miss, choose, grade
 from tableleak.protection.settings import Setting, ladders
 from tableleak.quality import Yardstick
-from tableleak.tables import Reading, Table, check_table_path, load_tables, write_table
+from tableleak.tables import Kind, Reading, Table, check_table_path, load_tables, write_table
 from tableleak.tables.files import FilePath, atomic_path, check_outputs
 from tableleak.tables.read import file_format
 
@@ -76,11 +76,12 @@ def protect(
         raise InputError("A repair needs a training table and a synthetic table.")
     if holdout is None and target is not None:
         raise InputError("Utility is measured on the holdout. Pass one, or leave out --target.")
+    reading = reading or Reading()
     rng, chosen_attacks = noise(seed), known_attacks.choose(attacks)
     announce("Reading the tables")
     tables = load_tables(sources, reading, group=group)
     release = tables["synthetic"]
-    settings = ladders(method, len(release), neighbours, digit_rule)
+    settings = ladders(method, release, neighbours, digit_rule)
     yardstick = Yardstick(tables, target) if holdout is not None else None
     # The audit keeps its own fixed seed, which its report shows.
     judge = partial(
@@ -89,7 +90,6 @@ def protect(
         holdout=tables.get("holdout"),
         reference=tables.get("reference"),
         attacks=chosen_attacks,
-        reading=reading,
         tolerance=tolerance,
         group=group,
         max_rows=max_rows,
@@ -98,8 +98,10 @@ def protect(
     drafts: dict[Setting | None, tuple[Table, list[str]]] = {}
 
     def test(setting: Setting | None, counted: bool = True) -> Grade:
-        draft, notes = (release, []) if setting is None else _draft(release, setting, rng)
-        result = judge(synthetic=draft, explain=counted)
+        draft, notes, own = release, list[str](), reading
+        if setting:
+            draft, notes, own = _draft(release, setting, reading, rng)
+        result = judge(synthetic=draft, reading=own, explain=counted)
         if setting and setting not in settings[0]:
             result = after_a_miss(result)
         announce("Measuring quality")
@@ -126,11 +128,20 @@ def protect(
     return Repair(table, method, list(trials.values()), final, notes)
 
 
-def _draft(release: Table, setting: Setting, rng: np.random.Generator) -> tuple[Table, list[str]]:
-    """The release at a setting. An audit reads its `raw` cells, which are what would be written."""
+def _draft(
+    release: Table, setting: Setting, reading: Reading, rng: np.random.Generator
+) -> tuple[Table, list[str], Reading]:
+    """The release at a setting, with notes, and how an audit is to read it.
+
+    The audit reads the `raw` cells, which are what would be written. Made-up labels cannot be
+    compared with real ones, so their columns are checked for copied values, as text.
+    """
     announce(f"Repairing with {setting}")
-    frame, notes = setting.apply(release, rng)
-    return Table(frame, respell(frame, release, rng), release.kinds), notes
+    frame, notes, made_up = setting.apply(release, rng)
+    notes += [f"To audit the table yourself, pass `--column '{name}=text'`." for name in made_up]
+    kinds = {**reading.kinds, **dict.fromkeys(made_up, "text")}
+    draft = Table(frame, respell(frame, release, rng), release.kinds)
+    return draft, notes, replace(reading, kinds=kinds)
 
 
 def _write(draft: Table, source: object, out: Path, *, unchanged: bool) -> None:
@@ -144,7 +155,12 @@ def _write(draft: Table, source: object, out: Path, *, unchanged: bool) -> None:
         with atomic_path(out) as scratch:
             shutil.copyfile(source, scratch)
     elif is_file and file_format(out) not in (".csv", ".tsv", ".txt"):
-        write_table(for_python(draft.raw, draft.frame, source), out)
+        typed = for_python(draft.raw, draft.frame, source)
+        if file_format(out) == ".xlsx":  # a workbook's dates are dates, not text
+            for name in (name for name, kind in draft.kinds.items() if kind is Kind.DATE):
+                if typed[name].count() == draft.frame[name].count():
+                    typed[name] = draft.frame[name]
+        write_table(typed, out)
     else:
         write_table(draft.raw, out)
 

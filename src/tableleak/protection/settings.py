@@ -1,16 +1,27 @@
 """The strengths at which each method is tried. They are fixed before any repair is audited."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tableleak.defenses.digits import Rule, flip_digits
+from tableleak.defenses.identifiers import counts_from, fresh_identifiers
 from tableleak.defenses.redraw import Redrawer
 from tableleak.errors import InputError
-from tableleak.tables import Table
+from tableleak.tables import Kind, Table
 
 _FEWEST_NEIGHBOURS = 10
+
+
+class Change(NamedTuple):
+    frame: pd.DataFrame
+    """Typed like the release."""
+    notes: list[str]
+    """What it does not keep."""
+    made_up: list[str]
+    """Columns of labels that now mostly hold made-up text."""
 
 
 @dataclass(frozen=True)
@@ -18,13 +29,30 @@ class Redraw:
     neighbours: int
     blur: float = 0.0
 
-    def apply(self, table: Table, rng: np.random.Generator) -> tuple[pd.DataFrame, list[str]]:
-        """The typed table, and notes on what it does not keep."""
+    def apply(self, table: Table, rng: np.random.Generator) -> Change:
         redrawer = Redrawer(table, self.neighbours, self.blur, rng)
-        return redrawer.release(rng), redrawer.notes()
+        labels = redrawer.labels.items()
+        made_up = [n for n, each in labels if each.maker and table.kinds[n] is Kind.CATEGORY]
+        return Change(redrawer.release(rng), redrawer.notes(), made_up)
 
     def __str__(self) -> str:
         return f"{self.neighbours:,} neighbours" + (f", blur {self.blur:g}" if self.blur else "")
+
+
+@dataclass(frozen=True)
+class Identifiers:
+    """The weakest redraw, for a release that leaks nothing else."""
+
+    columns: tuple[str, ...]
+
+    def apply(self, table: Table, rng: np.random.Generator) -> Change:
+        frame = table.frame.copy()
+        for name in self.columns:
+            frame[name] = fresh_identifiers(frame[name], rng)
+        return Change(frame, [f"Column {n!r} has made-up identifiers." for n in self.columns], [])
+
+    def __str__(self) -> str:
+        return "identifiers only"
 
 
 @dataclass(frozen=True)
@@ -33,19 +61,19 @@ class Digits:
     p_max: float
     rule: Rule
 
-    def apply(self, table: Table, rng: np.random.Generator) -> tuple[pd.DataFrame, list[str]]:
+    def apply(self, table: Table, rng: np.random.Generator) -> Change:
         note = "Only numbers were changed, and they may now lie outside their ranges."
-        return flip_digits(table, self.p_min, self.p_max, self.rule, rng), [note]
+        return Change(flip_digits(table, self.p_min, self.p_max, self.rule, rng), [note], [])
 
     def __str__(self) -> str:
         return f"{self.p_min:.0%} to {self.p_max:.0%} of digits"
 
 
-Setting = Redraw | Digits
+Setting = Redraw | Identifiers | Digits
 
 
-def ladders(method: str, rows: int, neighbours: int | None, rule: Rule) -> list[list[Setting]]:
-    """Ever stronger ladders for a release of so many rows, each from strongest to weakest."""
+def ladders(method: str, release: Table, neighbours: int | None, rule: Rule) -> list[list[Setting]]:
+    """Ever stronger ladders for a release, each from strongest to weakest."""
     if rule not in ("random", "increment"):
         raise InputError("--digit-rule takes 'random' or 'increment'.")
     if method == "digits":
@@ -59,10 +87,12 @@ def ladders(method: str, rows: int, neighbours: int | None, rule: Rule) -> list[
         raise InputError("--digit-rule is for --method digits. Leave one of them out.")
     if neighbours is not None and neighbours < _FEWEST_NEIGHBOURS:
         raise InputError(f"--neighbours must be at least {_FEWEST_NEIGHBOURS}.")
-    first = neighbours or min(max(rows // 10, 50), 250)
+    first = neighbours or min(max(len(release) // 10, 50), 250)
     halved = [first >> n for n in range(5) if first >> n >= _FEWEST_NEIGHBOURS]
+    named = [name for name, kind in release.kinds.items() if kind is Kind.IDENTIFIER]
+    named = [name for name in named if counts_from(release.frame[name]) is None]
     return [
-        [Redraw(size) for size in halved],
+        [*map(Redraw, halved), *([Identifiers(tuple(named))] if named else [])],
         [Redraw(3 * first), Redraw(2 * first)],
         [Redraw(4 * first, 0.5), Redraw(4 * first, 0.25)],
         [Redraw(6 * first, 0.9), Redraw(6 * first, 0.7)],

@@ -57,17 +57,13 @@ def advice(repair: Stored) -> list[str]:
 def changes(repair: Stored) -> list[str]:
     if repair["outcome"] in ("unchanged", "failed"):
         return []
-    label = repair["trials"][repair["final"]]["label"]
-    done = (
-        "Every row was redrawn, with"
-        if repair["method"] == "redraw"
-        else "Numbers were changed, in"
-    )
+    done = {"redraw": "Redraw", "digits": "The Digit Modifier"}[repair["method"]]
     why = {
-        "repaired": "the last setting to pass, going from strong to weak",
-        "unproven": "a weaker setting is taken only after a pass",
+        "repaired": "That is the last setting to pass, going from strong to weak.",
+        "unproven": "A weaker setting is taken only after a pass.",
     }
-    return [f"{done} {label}: {why[repair['outcome']]}.", *repair["notes"]]
+    label = repair["trials"][repair["final"]]["label"]
+    return [f"{done} was applied: {label}. {why[repair['outcome']]}", *repair["notes"]]
 
 
 def _figure(value: float | None) -> str:
