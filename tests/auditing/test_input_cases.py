@@ -174,6 +174,16 @@ def test_11_drift_is_named_and_is_no_leak_but_hides_none(columns):
     assert audit(**with_copies(tables, 0.1)).verdict == "leak"
 
 
+def test_11_drift_in_the_few_cells_that_are_not_zero():
+    rng = np.random.default_rng(0)
+    amounts = rng.integers(100, 9000, 25)
+    tables = each(
+        honest(1500), lambda t: t.assign(gain=rng.choice(amounts, 1500) * (rng.random(1500) < 0.07))
+    )
+    tables["holdout"]["gain"] = (tables["holdout"]["gain"] * 1.15).round()
+    assert "drifted from the training table in column 'gain'" in audit(**tables).reasons[0]
+
+
 def test_12_a_small_holdout():
     def quarter(tables):
         return tables | {"holdout": tables["holdout"][: len(tables["train"]) // 4]}

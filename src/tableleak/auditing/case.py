@@ -70,7 +70,7 @@ class Case:
             message = "Without a holdout only copies can be counted, and no release can pass."
             self.checks.append(Check("holdout", False, message, checks.SPLIT_AGAIN))
         if self.pool.has_holdout:
-            check, self.drifted = checks.check_drift(self.features, self.pool)
+            check, self.drifted = checks.check_drift(self.features, self.pool, self.keys)
             if len(self.drifted) > len(self.features) / 2:
                 check, self.drifted = replace(check, name="drift everywhere"), []
             self.checks.append(check)

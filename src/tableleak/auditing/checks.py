@@ -30,18 +30,20 @@ def named(columns: Sequence[str]) -> str:
     return f"column{'s' if len(columns) > 1 else ''} {listed}{more}"
 
 
+def _kept_apart(keys: Ints, side: Bools) -> tuple[Ints, Bools, Floats]:
+    """For each key that repeats: its count, whether it is all on one side, and that chance."""
+    keys = pd.factorize(keys)[0]
+    counts, inside, share = np.bincount(keys), np.bincount(keys, side), side.mean()
+    counts, inside = counts[counts > 1], inside[counts > 1]
+    return counts, (inside == 0) | (inside == counts), share**counts + (1 - share) ** counts
+
+
 def overlaps(keys: Ints, side: Bools) -> bool:
     """Whether equal rows lie on both sides more often than a random split would put them there."""
-    keys = pd.factorize(keys)[0]
-    counts, inside = np.bincount(keys), np.bincount(keys, side)
-    repeated, share = counts > 1, side.mean()
-    if not repeated.any():
+    _, apart, chances = _kept_apart(keys, side)
+    if chances.sum() - apart.sum() < 0.005 * min(side.sum(), (~side).sum()):
         return False
-    apart = int(((inside == 0) | (inside == counts))[repeated].sum())
-    chances = share ** counts[repeated] + (1 - share) ** counts[repeated]
-    excess = chances.sum() - apart
-    p = special.bdtr(apart, len(chances), chances.mean())
-    return bool(p < _OVERLAP_LEVEL and excess >= 0.005 * min(side.sum(), (~side).sum()))
+    return bool(special.bdtr(apart.sum(), len(chances), chances.mean()) < _OVERLAP_LEVEL)
 
 
 def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Check, Pool]:
@@ -82,10 +84,15 @@ def check_people(tables: Tables) -> Iterator[Check]:
         yield Check("people", False, message, remedy)
 
 
-def check_drift(features: Sequence[Feature], pool: Pool) -> tuple[Check, list[str]]:
+def check_drift(features: Sequence[Feature], pool: Pool, keys: Ints) -> tuple[Check, list[str]]:
     """The check, and the columns in which the holdout is not like the training rows."""
     rows, side = pool.rows[pool.first_rows], pool.member_people
-    p_values = {feature.name: _drift_p_values(feature, rows, side) for feature in features}
+    # Duplicate rows that were kept on one side are no drift.
+    once = ~pd.Index(keys[rows]).duplicated()
+    p_values = {
+        f.name: [*_drift_p_values(f, rows, side), _apart_test(f.codes[rows[once]], side[once])]
+        for f in features
+    }
     level = _DRIFT_LEVEL / max(1, sum(map(len, p_values.values())))
     drifted = [name for name, own in p_values.items() if min(own) < level]
     if not drifted:
@@ -94,19 +101,27 @@ def check_drift(features: Sequence[Feature], pool: Pool) -> tuple[Check, list[st
         f"The holdout has drifted from the training table in {named(drifted)}, so an attack could "
         "tell them apart without any leak."
     )
-    return Check("drift", False, message, SPLIT_AGAIN), drifted
+    remedy = f"{SPLIT_AGAIN} If you split by person, pass --group."
+    return Check("drift", False, message, remedy), drifted
 
 
 def _drift_p_values(feature: Feature, rows: Ints, side: Bools) -> list[float]:
     codes = feature.codes[rows]
-    counts = np.bincount(codes)
-    p_values = [_rank_test(counts[codes].astype(np.float64), side)]  # values that one side lacks
     if feature.units is None:
-        return [*p_values, _bin_test(codes, side)]
+        return [_bin_test(codes, side)]
+    counts = np.bincount(codes)
     placed = ((np.cumsum(counts) - counts / 2) / len(codes))[codes]
     bins = np.where(feature.blank[rows], len(_EDGES) + 1, np.digitize(placed, _EDGES))
     last_digit = np.nan_to_num(feature.units[codes] % 10).astype(np.int64)  # another precision
-    return [*p_values, _rank_test(placed, side), _bin_test(bins, side), _bin_test(last_digit, side)]
+    return [_rank_test(placed, side), _bin_test(bins, side), _bin_test(last_digit, side)]
+
+
+def _apart_test(codes: Ints, side: Bools) -> float:
+    """Whether each side has values of its own, as when the holdout's fall off the usual grid."""
+    counts, apart, chances = _kept_apart(codes, side)
+    if counts @ (apart - chances) <= _SMALLEST_DRIFT * len(codes):
+        return 1.0
+    return float(special.bdtrc(apart.sum() - 1, len(chances), chances.mean()))
 
 
 def _rank_test(values: Floats, side: Bools) -> float:

@@ -153,7 +153,7 @@ def _type(
     """A column typed as its kind, with a note on stray words. One left out may stay text."""
     try:
         column, strays = parser.typed(name, kind, hints)
-        # A marker such as "<0.1" may fill most of a column; many different unreadable cells may not.
+        # A marker such as "<0.1" may fill most of a column, but not many different words.
         variety = (~parser.cells[name].blank).sum()
         if strays > column.count() and 2 * column.nunique() < variety:
             raise InputError(
