@@ -21,11 +21,11 @@ def public_schema(reference: Path) -> dict:
     for field in schema.fields:
         if isinstance(field, Number):
             keys = {"low": field.low, "high": field.high, "decimals": field.decimals}
-            columns[field.name] = {"kind": "number", "blanks": field.blanks, **keys}
+            columns[field.name] = {"kind": "number", "blanks": field.blanks > 0, **keys}
         else:
             columns[field.name] = {
                 "kind": "category",
-                "blanks": field.blanks,
+                "blanks": field.blanks > 0,
                 "labels": field.labels,
             }
     return {"format": 1, "public": True, "rows": schema.rows, "columns": columns}

@@ -47,9 +47,9 @@ def write(codec, rows, rng, wanted=None):
     """Run a draft on logits that favour the tokens `wanted`, or on random ones."""
     draft, position = codec.draft(rows, rng), 0
     while not draft.done:
-        logits = torch.from_numpy(rng.random((rows, getattr(codec, "vocabulary", 300))))
+        logits = torch.from_numpy(rng.random((rows, getattr(codec, "vocabulary", 300))) * 9)
         if wanted is not None:
-            logits[torch.arange(rows), wanted[:, position]] = 2
+            logits[torch.arange(rows), wanted[:, position]] = 20
         draft.take(draft.options(logits).argmax(1))
         position += 1
     return draft.cells()

@@ -12,12 +12,13 @@ from tableleak.errors import InputError  # noqa: E402
 from tableleak.generators import Generator, load_generator, make_generator  # noqa: E402
 from tableleak.generators.attention import ROW_ATTENTION, row_cache  # noqa: E402
 from tableleak.generators.backbones import scratch_model  # noqa: E402
+from tableleak.generators.optimizers import Muon  # noqa: E402
 from tableleak.generators.settings import Settings  # noqa: E402
 from tableleak.tables import Reading  # noqa: E402
 
 
 def test_the_default_stops_by_itself_and_learns_how_columns_relate(people, small):
-    generator = make_generator(**small, batch_size=8).fit(people, seed=0)
+    generator = make_generator(**small, batch_size=8, patience=4).fit(people, seed=0)
     made = generator.sample(400, seed=0)
     assert isinstance(generator, Generator)
     assert generator.epochs < generator.settings.max_epochs
@@ -94,7 +95,7 @@ def test_blanks_and_types_are_kept(small, plain):
     )
     for name, count in {"third": 50, "whole": 30, "label": 15}.items():
         real.loc[rng.choice(150, count, replace=False), name] = None
-    made = make_generator(**small, epochs=15, plain=plain).fit(real, seed=0).sample(2_000, seed=0)
+    made = make_generator(**small, epochs=8, plain=plain).fit(real, seed=0).sample(2_000, seed=0)
     assert made.dtypes.equals(real.dtypes) and len(made) == 2_000
     np.testing.assert_allclose(made.isna().mean(), real.isna().mean(), atol=0.04)
 
@@ -103,7 +104,7 @@ def test_blanks_and_types_are_kept(small, plain):
 @pytest.mark.parametrize("kind", ["category", "text"])
 def test_a_table_of_text_alone(small, plain, kind):
     real = pd.DataFrame({"said": ["yes, do", "no", None] * 30})
-    generator = make_generator(**small, epochs=40, plain=plain, reading=Reading({"said": kind}))
+    generator = make_generator(**small, epochs=10, plain=plain, reading=Reading({"said": kind}))
     made = generator.fit(real, seed=0).sample(1_000, seed=0)
     assert made["said"].dtype == "str" and len(made) == 1_000
     assert made["said"].isna().mean() == pytest.approx(1 / 3, abs=0.05)
@@ -170,6 +171,19 @@ def test_row_attention_equals_the_models_own():
         cache = row_cache(2, 9)
         steps = [model(tokens[:, [p]], cache=cache, use_cache=True).logits for p in range(9)]
     torch.testing.assert_close(torch.cat(steps, 1), expected, atol=5e-3, rtol=0)
+
+
+def test_muon_equals_pytorchs():
+    torch.manual_seed(0)
+    ours, theirs = ([torch.ones(8, 24), torch.ones(24, 8)] for _ in range(2))
+    both = Muon(ours), torch.optim.Muon(theirs, weight_decay=0.01, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = other.grad = torch.randn_like(one)
+        for optimizer in both:
+            optimizer.step()
+    assert (ours[0] - 1).abs().max() > 5e-4
+    torch.testing.assert_close(ours, theirs, atol=5e-5, rtol=0)
 
 
 def test_seeds_repeat_a_run_and_leave_torchs_own_generator_alone(people, small):

@@ -29,7 +29,7 @@ def trainer(noise, clip, backbone=None):
     torch.manual_seed(0)
     schema, rng = read_schema(SCHEMA), np.random.default_rng(0)
     codec = DigitsCodec(schema)
-    settings = Settings(layers=1, width=16, epochs=1, clip=clip, batch_size=40, backbone=backbone)
+    settings = Settings(width=16, epochs=1, epsilon=1, clip=clip, batch_size=40, backbone=backbone)
     if backbone:
         model = pretrained_model(settings, torch.device("cpu"), codec.vocabulary)
     else:
@@ -40,7 +40,7 @@ def trainer(noise, clip, backbone=None):
 
 def stepped_gradient(made, rows, batch):
     seen = []
-    made.optimizer.original_optimizer.step = lambda: seen.extend(
+    made.optimizers[0].step = lambda: seen.extend(
         weight.grad.flatten() for weight in made.weights.values()
     )
     with made.hooked():

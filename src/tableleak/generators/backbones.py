@@ -58,7 +58,7 @@ def scratch_model(settings: Settings, vocabulary: int, length: int) -> Model:
 
 
 def order_tokens(model: Model, tokens: slice) -> None:
-    """Lay fresh embeddings along a curve, so that no privacy is spent learning that 4 is near 5."""
+    """Lay fresh embeddings along a curve, so that the model need not learn that 4 is near 5."""
     for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
         weights = layer.weight.data[tokens]  # (digits, width)
         place = torch.linspace(-1, 1, len(weights))[:, None]

@@ -42,8 +42,11 @@ class Draft(Protocol):
 class Codec(Protocol):
     length: int
     """The most positions that a row takes."""
-    bias: torch.Tensor | None
-    """(positions, vocabulary): minus infinity for tokens that never stand at a position."""
+
+    @property
+    def bias(self) -> torch.Tensor | None:
+        """(positions, vocabulary): added to the logits; minus infinity for a token out of place."""
+        ...
 
     def encode(self, cells: pd.DataFrame, rng: np.random.Generator) -> Encoded:
         """The rows that the schema can hold, as tokens."""

@@ -4,6 +4,7 @@ import datetime
 import string
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ _KEYS = {
     Kind.TEXT: "length, and may have alphabet",
     Kind.IDENTIFIER: "no other key",
 }
+_BLANK_SHARE = 0.1  # a guess, which training corrects
 _STEPS = {"day": "D", "minute": "m", "second": "s"}
 
 
@@ -73,31 +75,29 @@ def _field(name: str, kind: str, blanks: bool = False, **keys: Any) -> Field:
         largest = int(max(map(abs, ends)))
         dtype = "float64" if decimals else "Int64" if largest < 2**63 else "object"
         low, high = (f"{end:f}" for end in ends)
-        return Number(name=name, blanks=blanks, low=low, high=high, decimals=decimals, dtype=dtype)
+        return Number(name=name, low=low, high=high, decimals=decimals, dtype=dtype)
 
     def date(low: object, high: object, step: str = "day") -> Field:
         first, last = (datetime.datetime.fromisoformat(str(end)) for end in (low, high))
         _require(first <= last and not first.tzinfo)
         low, high = first.isoformat(), last.isoformat()
-        return Date(name=name, blanks=blanks, low=low, high=high, step=_STEPS[step])
+        return Date(name=name, low=low, high=high, step=_STEPS[step])
 
     def category(labels: list[str]) -> Field:
         _require(isinstance(labels, list | tuple) and 0 < len(set(labels)) == len(labels))
         _require(all(isinstance(label, str) and label.strip() for label in labels))
-        return Category(name=name, blanks=blanks, labels=tuple(labels))
+        return Category(name=name, labels=tuple(labels))
 
     def text(length: int, alphabet: str = string.printable[:95]) -> Field:
         _require(type(length) is int and length > 0 and bool(alphabet))
-        return Text(
-            name=name, blanks=blanks, alphabet="".join(sorted(set(alphabet))), length=length
-        )
+        return Text(name=name, alphabet="".join(sorted(set(alphabet))), length=length)
 
     def identifier() -> Field:
-        return Category(name=name, blanks=blanks, labels=(OTHER,), specimens=("1",), unique=True)
+        return Category(name=name, labels=(OTHER,), specimens=("1",), unique=True)
 
     makers: dict[str, Any] = {f.__name__: f for f in (number, date, category, text, identifier)}
     field: Field = makers[kind](**keys)
-    return field
+    return replace(field, blanks=_BLANK_SHARE * blanks)
 
 
 def _require(condition: bool) -> None:
@@ -109,7 +109,7 @@ def pseudo_cells(schema: Schema, rows: int, rng: np.random.Generator) -> pd.Data
     """Rows made from the schema alone: each cell on its own, uniformly from what it may hold."""
 
     def cell(field: Field) -> str:
-        if field.blanks and rng.random() < 0.1:
+        if rng.random() < field.blanks:
             return ""
         if isinstance(field, Text):
             return "".join(rng.choice(list(field.alphabet), rng.integers(field.length) + 1))

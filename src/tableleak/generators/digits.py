@@ -30,7 +30,7 @@ class _Numerals:
         if field.blanks:  # a blank borrows the digits of a value, so that constant ones stay so
             filler = next(iter(sizes.values()), (0, 0))[0]
             sizes[0] = filler, filler
-        self.signs = list(sizes)
+        self.signs, self.blank = list(sizes), len(sizes) - 1
         self.sizes = [len(sizes), *self.radices]
         # (signs, positions) each: the first row of symbols with each sign, and the last
         self.first, self.last = (
@@ -81,7 +81,7 @@ class _Letters:
         self.symbols = {letter: symbol for symbol, letter in enumerate(self.letters)}
         self.sizes = [len(self.letters)] * field.length
         self.first = np.zeros((1, field.length), int)
-        self.free = [True] * field.length
+        self.free, self.blank = [True] * field.length, 0
 
     def encode(self, cell: str) -> list[int] | None:
         symbols = [self.symbols[letter] for letter in cell if letter in self.symbols]
@@ -132,7 +132,12 @@ class DigitsCodec:
         bias = torch.full((self.length, self.vocabulary), -math.inf)
         for position, (offset, size) in enumerate(zip(self.offsets, self.sizes, strict=True)):
             bias[position, offset : offset + size] = 0
-        self.bias: torch.Tensor | None = bias
+            number, at = self.positions[position]
+            column = self.columns[number]
+            if at == 0 and 0 < (share := column.field.blanks) < 1:
+                # Even an untrained model then leaves the right share of cells blank.
+                bias[position, offset + column.blank] = math.log((size - 1) * share / (1 - share))
+        self.bias = bias
 
     def encode(self, cells: pd.DataFrame, rng: np.random.Generator) -> Encoded:
         symbols = []
@@ -166,7 +171,8 @@ class _Draft:
         offset, size = self.codec.offsets[self.position], self.codec.sizes[self.position]
         low, high = self.codec.columns[number].bounds(self.symbols[number][:, :at])
         barred = (np.arange(size) < low[:, None]) | (np.arange(size) > high[:, None])
-        own = logits[:, offset : offset + size].float().cpu()
+        tokens = slice(offset, offset + size)
+        own = logits[:, tokens].float().cpu() + self.codec.bias[self.position, tokens]
         return own.masked_fill(torch.from_numpy(barred), -math.inf)
 
     def take(self, choices: torch.Tensor) -> None:

@@ -13,6 +13,8 @@ from tableleak.generators.schema import learn_schema
 from tableleak.tables import Reading, Table, load_tables
 
 _STUDIED_ROWS = 5_000
+# More than a repair starts from: these rows are the real ones, and a model sees many draws of them.
+_NEIGHBOURS = 150
 
 
 def training_table(train: object, reading: Reading | None) -> Table:
@@ -34,6 +36,10 @@ def check_request(rows: int, seed: int | None) -> np.random.Generator:
     return noise(seed)
 
 
+def _redrawer(table: Table, rng: np.random.Generator) -> Redrawer:
+    return Redrawer(table, _NEIGHBOURS, rng=rng)
+
+
 class Examples:
     """A table's schema, and its rows as cells. `held_out` rows are kept out of every draw."""
 
@@ -50,11 +56,11 @@ class Examples:
         kept = np.sort(order[held_out:])
         frame, raw = (x.iloc[kept].reset_index(drop=True) for x in (table.frame, table.raw))
         self._frame = frame
-        self._redrawer = None if plain else Redrawer(Table(frame, raw, table.kinds), rng=rng)
+        self._redrawer = None if plain else _redrawer(Table(frame, raw, table.kinds), rng)
         copies = []
         if not plain:
             # Labels, ranges and row numbers are judged on all rows, held out or not.
-            whole = Redrawer(table, rng=rng) if held_out or not self._redrawer else self._redrawer
+            whole = _redrawer(table, rng) if held_out or not self._redrawer else self._redrawer
             copies = [whole.draw(rng) for _ in range(min(10, 1 + _STUDIED_ROWS // len(table)))]
         self.schema = learn_schema(table, copies, max_decimals)
         self.held_out = self.schema.cells(table.frame.iloc[order[:held_out]])

@@ -34,7 +34,8 @@ _ONE_TOKEN_LABELS = 256
 @dataclass(frozen=True, kw_only=True)
 class Field:
     name: str
-    blanks: bool = False
+    blanks: float = 0.0
+    """The share of blank cells. At 0, none is generated."""
     dtype: str = "str"
     """The pandas type of the generated column."""
 

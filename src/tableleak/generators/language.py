@@ -150,7 +150,7 @@ class LanguageGenerator:
             self.codec = codec = DigitsCodec(schema)
             if settings.backbone is None:
                 model = backbones.scratch_model(settings, codec.vocabulary, codec.length)
-                for tokens in codec.scales if settings.epsilon else ():
+                for tokens in () if settings.plain else codec.scales:
                     backbones.order_tokens(model, tokens)
             else:
                 model = backbones.pretrained_model(settings, self.device, codec.vocabulary)

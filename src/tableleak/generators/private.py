@@ -114,7 +114,7 @@ class PrivateTrainer(Trainer):
         super().__init__(*args)
         self.budget = budget
         self.optimizer = DPOptimizer(
-            self.optimizer,
+            self.optimizers[0],
             noise_multiplier=budget.noise,
             max_grad_norm=self.settings.clip,
             expected_batch_size=None,
@@ -150,5 +150,5 @@ class PrivateTrainer(Trainer):
             for weight in weights:
                 weight.grad_sample = None
         self.optimizer.add_noise()
-        self.optimizer.original_optimizer.step()
+        self.optimizers[0].step()
         self.optimizer.zero_grad(set_to_none=True)

@@ -92,7 +92,7 @@ def learn_schema(
             field = _strings(name, kind, column, table.frame[name] if redrawn else None)
             if raw.dtype.kind in "iufO":
                 field = replace(field, dtype=str(raw.dtype))
-        fields.append(replace(field, blanks=len(column) < len(frame)))
+        fields.append(replace(field, blanks=1 - len(column) / len(frame)))
     orderings = [
         rule
         for kind in ((Kind.NUMBER, Kind.DATE) if redrawn else ())

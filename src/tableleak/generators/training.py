@@ -16,6 +16,7 @@ from tableleak.errors import InputError
 from tableleak.generators import storage
 from tableleak.generators.backbones import Model, fast_dtype
 from tableleak.generators.codec import UNSCORED, Codec, Encoded
+from tableleak.generators.optimizers import optimizers
 from tableleak.generators.settings import Settings
 from tableleak.progress import announce
 
@@ -82,7 +83,7 @@ class Trainer:
         self.device: torch.device = model.device
         self.bias = None if codec.bias is None else codec.bias.to(self.device)
         self.weights = {n: p for n, p in model.named_parameters() if p.requires_grad}
-        self.optimizer: Any = torch.optim.AdamW(self.weights.values(), fused=True)
+        self.optimizers = optimizers(self.weights, settings)
         self.steps = math.ceil(rows / settings.batch_size)
         end = settings.epochs or settings.max_epochs
         self.state = State(entropy, end, (1 - _COOLING) * end)
@@ -104,8 +105,8 @@ class Trainer:
             self.model.train()
             for batch in self.batches(len(rows.inputs), rng)[state.step :]:
                 torch.manual_seed(self._rng(2, state.epoch, state.step).integers(2**63))
-                for group in self.optimizer.param_groups:
-                    group["lr"] = self._learning_rate()
+                for optimizer in self.optimizers:
+                    optimizer.param_groups[0]["lr"] = self._learning_rate()
                 self.step(rows, batch)
                 state.step += 1
                 if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
@@ -137,8 +138,9 @@ class Trainer:
         for losses in self.losses(rows, batch):
             torch.autograd.backward(losses.sum() / scored)
         torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        for optimizer in self.optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
 
     def losses(self, rows: Encoded, batch: Ints, most: int | None = None) -> Iterator[torch.Tensor]:
         """Each row's loss, for as many rows at a time as fit in memory."""
@@ -183,7 +185,8 @@ class Trainer:
 
     def _save(self, checkpoint: Checkpoint) -> float:
         groups = {"weights": self.weights, "best": self.best}
-        groups |= {str(n): moments for n, moments in self.optimizer.state_dict()["state"].items()}
+        for number, optimizer in enumerate(self.optimizers):
+            groups |= {f"{number}:{n}": each for n, each in optimizer.state_dict()["state"].items()}
         tensors = {f"{g}/{name}": x for g, group in groups.items() for name, x in group.items()}
         facts = {"fingerprint": checkpoint.fingerprint, "state": asdict(self.state)}
         storage.write(checkpoint.path, "checkpoint", facts, tensors)
@@ -196,5 +199,7 @@ class Trainer:
             groups.setdefault(group, {})[name] = tensor
         self.state, self.best = State(**facts["state"]), groups.pop("best")
         self._restore(groups.pop("weights"))
-        moments = {int(number): group for number, group in groups.items()}
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        for number, optimizer in enumerate(self.optimizers):
+            own = {key: group for key, group in groups.items() if key.startswith(f"{number}:")}
+            moments = {int(key.partition(":")[2]): group for key, group in own.items()}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
