@@ -82,6 +82,7 @@ def test_a_data_frames_types_are_kept():
             "coded": pd.Categorical(rng.integers(3, size=ROWS)),
             "nanoseconds": times(0).dt.as_unit("ns").mask(blank),
             "zoned": times(1).dt.tz_localize("UTC").dt.tz_convert("Europe/Paris"),
+            "duration": pd.to_timedelta(x.round(), unit="min"),
             "date": times(2).dt.date,
             "account": rng.integers(10**11, 10**12, ROWS),
             "phone": pd.Series(rng.integers(10**11, 10**12, ROWS)).mask(blank),
@@ -92,6 +93,7 @@ def test_a_data_frames_types_are_kept():
     pd.testing.assert_series_equal(redrawn.isna().sum(), table.isna().sum())
     for name in ("decimal", "maybe", "object", "date"):
         assert set(map(type, redrawn[name])) == set(map(type, table[name]))
+    assert redrawn["duration"].between(table["duration"].min(), table["duration"].max()).all()
     assert set(redrawn["string"].dropna()) == {"Low ", "HIGH"}
     assert not redrawn["account"].isin(table["account"]).any()
     assert (redrawn["phone"].dropna() % 1 == 0).all()

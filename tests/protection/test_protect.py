@@ -194,7 +194,7 @@ def test_a_files_spelling_is_kept(tmp_path):
     )
     assert "<script>" not in repair_page(repair.to_dict())
     protect(**paths, out=tmp_path / "out.xlsx", attacks="dcr", seed=0)
-    assert pd.read_excel(tmp_path / "out.xlsx").dtypes[["day", "cost"]].map(
+    assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl").dtypes[["day", "cost"]].map(
         lambda t: t.kind
     ).tolist() == ["M", "f"]
     protect(**paths, out=tmp_path / "out.parquet", attacks="dcr", seed=0)

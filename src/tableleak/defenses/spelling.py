@@ -12,7 +12,7 @@ import pandas as pd
 from tableleak.arrays import Ints
 from tableleak.defenses.marginals import FEWEST
 from tableleak.defenses.styles import spell_dates, spell_numbers
-from tableleak.tables import Kind, Table
+from tableleak.tables import Kind, Table, as_floats
 from tableleak.tables.cells import Cells
 
 
@@ -101,6 +101,8 @@ def _numbers(new: pd.Series, raw: pd.Series, typed: pd.Series) -> pd.Series:
     cell = _cell_type(raw)
     if issubclass(cell, str):
         return spell_numbers(new, raw, typed)
+    if issubclass(cell, datetime.timedelta):  # read as seconds
+        return pd.Series(pd.to_timedelta(np.rint(as_floats(new) * 1e6), unit="us"))
     if issubclass(cell, Decimal):
         return spell_numbers(new, raw, typed).map(Decimal)
     return new.astype(float) if issubclass(cell, float | np.floating) else new

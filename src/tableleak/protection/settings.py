@@ -13,6 +13,7 @@ from tableleak.errors import InputError
 from tableleak.tables import Kind, Table
 
 _FEWEST_NEIGHBOURS = 10
+_QUICK_ROWS = 5_000  # past this, audits are slow enough to skip every other setting
 
 
 class Change(NamedTuple):
@@ -88,7 +89,8 @@ def ladders(method: str, release: Table, neighbours: int | None, rule: Rule) -> 
     if neighbours is not None and neighbours < _FEWEST_NEIGHBOURS:
         raise InputError(f"--neighbours must be at least {_FEWEST_NEIGHBOURS}.")
     first = neighbours or min(max(len(release) // 10, 50), 250)
-    halved = [first >> n for n in range(5) if first >> n >= _FEWEST_NEIGHBOURS]
+    steps = range(0, 5, 1 if len(release) <= _QUICK_ROWS else 2)
+    halved = [first >> n for n in steps if first >> n >= _FEWEST_NEIGHBOURS]
     named = [name for name, kind in release.kinds.items() if kind is Kind.IDENTIFIER]
     named = [name for name in named if counts_from(release.frame[name]) is None]
     return [
