@@ -3,45 +3,42 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tableleak.errors import InputError
-from tableleak.version import __version__
+from tableleak.errors import InputError as InputError
+from tableleak.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tableleak.attacks import score
-    from tableleak.auditing import AuditResult, Tolerance, Verdict, audit
-    from tableleak.protection import protect
-    from tableleak.tables import Reading, split
+    from tableleak.attacks import score as score
+    from tableleak.auditing import AuditResult as AuditResult
+    from tableleak.auditing import Tolerance as Tolerance
+    from tableleak.auditing import Verdict as Verdict
+    from tableleak.auditing import audit as audit
+    from tableleak.experiments import benchmark as benchmark
+    from tableleak.generators import load_generator as load_generator
+    from tableleak.generators import make_generator as make_generator
+    from tableleak.protection import Repair as Repair
+    from tableleak.protection import protect as protect
+    from tableleak.quality import measure_quality as measure_quality
+    from tableleak.tables import Reading as Reading
+    from tableleak.tables import split as split
 
 # Imported on first use, so that `tableleak --help` does not wait for pandas and Numba.
-_HOMES = {
-    "AuditResult": "auditing",
-    "Reading": "tables",
-    "Tolerance": "auditing",
-    "Verdict": "auditing",
-    "audit": "auditing",
-    "protect": "protection",
-    "score": "attacks",
-    "split": "tables",
+_EXPORTS = {
+    "attacks": ["score"],
+    "auditing": ["AuditResult", "Tolerance", "Verdict", "audit"],
+    "experiments": ["benchmark"],
+    "generators": ["load_generator", "make_generator"],
+    "protection": ["Repair", "protect"],
+    "quality": ["measure_quality"],
+    "tables": ["Reading", "split"],
 }
-__all__ = [
-    "AuditResult",
-    "InputError",
-    "Reading",
-    "Tolerance",
-    "Verdict",
-    "__version__",
-    "audit",
-    "protect",
-    "score",
-    "split",
-]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'tableleak' has no attribute {name!r}")
-    return getattr(import_module(f"tableleak.{_HOMES[name]}"), name)
+    for package, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"tableleak.{package}"), name)
+    raise AttributeError(f"module 'tableleak' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return ["InputError", "__version__", *(name for names in _EXPORTS.values() for name in names)]

@@ -15,7 +15,7 @@ def audit(
     holdout: common.Holdout = None,
     synthetic: common.Synthetic,
     reference: common.Reference = None,
-    attacks: Annotated[str | None, option(None, "Only these attacks.", metavar="A,B")] = None,
+    attacks: common.Attacks = None,
     seed: common.Seed = 0,
     json: common.Json = None,
     html: common.Html = None,
@@ -38,9 +38,7 @@ def audit(
     auc_tolerance: common.AucTolerance = None,
     tpr_tolerance: common.TprTolerance = None,
     copy_tolerance: common.CopyTolerance = None,
-    max_rows: Annotated[
-        int | None, option("Large tables", "The most real rows to attack.", metavar="N")
-    ] = None,
+    max_rows: common.MaxRows = None,
     scheduler: Annotated[
         str | None, option("Large tables", "Run on this Dask cluster.", metavar="ADDRESS")
     ] = None,

@@ -36,6 +36,10 @@ Reference = Annotated[Path | None, _file("More unseen real rows, for the attacke
 Json = Annotated[Path | None, _file("Write the result as JSON.", "--json")]
 Html = Annotated[Path | None, _file("Write a report as one HTML file.")]
 Seed = Annotated[int, option(None, "The same seed gives the same result.", metavar="N")]
+Attacks = Annotated[str | None, option(None, "Only these attacks.", metavar="A,B")]
+MaxRows = Annotated[
+    int | None, option("Large tables", "The most real rows to attack.", metavar="N")
+]
 Group = Annotated[
     str | None, option(None, "The column that names a person with several rows.", metavar="COLUMN")
 ]

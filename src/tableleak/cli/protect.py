@@ -1,6 +1,5 @@
 """`tableleak protect` and `tableleak quality`."""
 
-import json as json_module
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -28,7 +27,7 @@ def protect(
     seed: Annotated[
         int | None, option(None, "Of the noise; keep it secret. Random by default.", metavar="N")
     ] = None,
-    attacks: Annotated[str | None, option(None, "Only these attacks.", metavar="A,B")] = None,
+    attacks: common.Attacks = None,
     group: common.Group = None,
     neighbours: Annotated[
         int | None, option("Strength", "Where redraw starts (50 to 250, by size).", metavar="N")
@@ -44,9 +43,7 @@ def protect(
     auc_tolerance: common.AucTolerance = None,
     tpr_tolerance: common.TprTolerance = None,
     copy_tolerance: common.CopyTolerance = None,
-    max_rows: Annotated[
-        int | None, option("Large tables", "The most real rows to attack.", metavar="N")
-    ] = None,
+    max_rows: common.MaxRows = None,
 ) -> None:
     """Repair a release and audit it again. Exits with the status of that audit."""
     from rich.console import Console
@@ -105,7 +102,7 @@ def quality(
 
     from tableleak.quality import measure_quality
     from tableleak.report.repair import quality_summary
-    from tableleak.tables.files import check_outputs, write_text
+    from tableleak.tables.files import check_outputs, write_json
 
     check_outputs([json], [train, holdout, synthetic])
     measured = measure_quality(
@@ -118,5 +115,5 @@ def quality(
     ).to_dict()
     Console(highlight=False).print(quality_summary(measured))
     if json:
-        write_text(json, json_module.dumps(measured, indent=1, allow_nan=False) + "\n")
+        write_json(json, measured)
         common.tell(f"Wrote {json}")

@@ -1,6 +1,5 @@
 """What `protect` did, and its stored form."""
 
-import json
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 from tableleak.auditing import AuditResult, Verdict
 from tableleak.protection.settings import Setting
 from tableleak.quality import Quality
-from tableleak.tables.files import FilePath, write_text
+from tableleak.tables.files import FilePath, write_json, write_text
 
 FORMAT = 1
 
@@ -108,7 +107,7 @@ class Repair:
         }
 
     def to_json(self, path: FilePath) -> None:
-        write_text(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
+        write_json(path, self.to_dict())
 
     def to_html(self, path: FilePath) -> None:
         from tableleak.report.repair import repair_page
