@@ -1,6 +1,7 @@
 """Running jobs on Dask, a few at a time, where a finished job may bring on more."""
 
 import logging
+import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -106,20 +107,33 @@ def _connect(scheduler: str | None, workers: int | None) -> Iterator[Any]:
             ) from None
 
 
-def _local_cluster(workers: int | None) -> Any:
+@contextmanager
+def _local_cluster(workers: int | None) -> Iterator[Any]:
+    import dask.config
     from dask.system import CPU_COUNT
 
-    return _dask().LocalCluster(
-        n_workers=workers or CPU_COUNT,
-        threads_per_worker=1,
-        host=_LOOPBACK,
-        dashboard_address=f"{_LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        # A worker near its limit would pause for good, since it holds nothing that it could spill.
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-        env={"NUMBA_NUM_THREADS": "1"},
-    )
+    before = set(os.environ)
+    # Dask's eager trimming of the heap makes every large array fault its pages in again.
+    untrimmed = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    try:
+        with (
+            dask.config.set(untrimmed),
+            _dask().LocalCluster(
+                n_workers=workers or CPU_COUNT,
+                threads_per_worker=1,
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                # Near a limit, a worker would pause for good: it holds nothing that it could spill.
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+                env={"NUMBA_NUM_THREADS": "1"},
+            ) as cluster,
+        ):
+            yield cluster
+    finally:  # Dask sets its workers' thread limits in our own environment
+        for name in set(os.environ) - before:
+            del os.environ[name]
 
 
 def _dask() -> Any:
