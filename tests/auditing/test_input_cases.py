@@ -69,10 +69,63 @@ def test_3_a_passage_inside_other_text_leaks_and_one_address_rules_out_a_pass():
     )
     notes["synthetic"].loc[:49, "note"] = "Note: " + notes["train"]["note"][:50].str[3:]
     assert audit(**notes, attacks="dcr").copied_values["note"].train_matched == 50
-    mails = numbered(tables, "mail", "u{}@example.org".format, (0, 2000, -1499))
+    mails = numbered(tables, "mail", "u{}@example.org".format, (0, 5000, 1499))
     result = audit(**mails, attacks="dcr")
     assert result.verdict == "inconclusive"
     assert "'mail'" in result.reasons[0]
+
+
+def accounts(tables):
+    rng = np.random.default_rng(0)
+    return each(tables, lambda t: t.assign(x=rng.integers(10**9, 10**10, len(t)).astype(str)))
+
+
+@pytest.mark.parametrize("filler", ["0", "unknown", ""])
+def test_3_a_filler_in_most_cells_hides_no_identifier(filler):
+    rng = np.random.default_rng(1)
+    tables = each(
+        accounts(honest()), lambda t: t.assign(x=t["x"].mask(rng.random(400) < 0.8, filler))
+    )
+    assert audit(**tables, attacks="dcr").copied_values["x"].train_matched == 0
+    tables["synthetic"]["x"] = tables["train"]["x"]
+    assert "values of column 'x'" in audit(**tables, attacks="dcr").reasons[0]
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda release, x: release.assign(x=x.astype(int).map("{:,}".format)),
+        lambda release, x: release.assign(x="+0" + x),
+        lambda release, x: release.assign(ward="billed to " + x),
+        lambda release, x: release.drop(columns="x").assign(sex=x),
+    ],
+)
+def test_3_identifiers_are_found_respelled_or_in_another_column(hide):
+    tables = accounts(honest())
+    result = audit(
+        **tables | {"synthetic": hide(tables["synthetic"], tables["train"]["x"])}, attacks="dcr"
+    )
+    assert result.copied_values["x"].train_matched == 400
+
+
+def test_3_an_index_that_holds_identifiers_is_a_column(tmp_path):
+    tables = each(accounts(honest()), lambda t: t.set_index("x").rename_axis(None))
+    tables["synthetic"].index = tables["train"].index
+    tables["synthetic"].to_csv(tmp_path / "s.csv")
+    tables["synthetic"].to_parquet(tmp_path / "s.parquet")
+    for release in (tables["synthetic"], tmp_path / "s.csv", tmp_path / "s.parquet"):
+        assert audit(**tables | {"synthetic": release}, attacks="dcr").verdict == "leak"
+    with pytest.raises(InputError, match="no column 'index'"):
+        audit(**honest() | {"synthetic": tables["synthetic"]})
+
+
+def test_3_random_numbers_in_the_range_of_a_counter_with_gaps_are_no_leak():
+    rng, tables = np.random.default_rng(0), honest()
+    for role, first in (("train", 1), ("holdout", 501), ("synthetic", 1)):
+        tables[role]["id"] = first + rng.permutation(500)[:400]
+    assert audit(**tables, attacks="dcr").verdict != "leak"
+    tables["synthetic"]["id"] = tables["train"]["id"]
+    assert audit(**tables, attacks="dcr").verdict == "leak"
 
 
 def test_4_one_coding_for_all_tables():

@@ -105,6 +105,14 @@ def test_a_release_in_other_units_or_labels_never_passes(tables):
         assert "unlike any real one" in result.reasons[0]
 
 
+def test_many_unreadable_cells_in_a_release_never_pass(tables):
+    release = tables["synthetic"].astype({"cost": str})
+    release.loc[:199, "cost"] = "about " + release["cost"][:200]
+    result = audit(**tables | {"synthetic": release}, attacks="dcr")
+    assert result.verdict == "inconclusive"
+    assert "'cost'" in result.reasons[0]
+
+
 @pytest.mark.parametrize("role", ["train", "holdout"])
 def test_a_reference_that_overlaps_is_not_used(tables, passed, role):
     assert figures(audit(**tables, reference=tables[role])) == figures(passed)

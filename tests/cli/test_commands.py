@@ -74,12 +74,13 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
 
 
 def test_split_keeps_every_cell_and_an_earlier_split(tmp_path):
-    lines = [f"{i:04},1.50,NA" for i in range(100)]
-    (tmp_path / "d.csv").write_text("\n".join(["a,b,c", *lines]))
+    lines = [f"{i:04},1.50,NA,+44 20 7946,-$3.10,-7.6%" for i in range(100)]
+    (tmp_path / "d.csv").write_text("\n".join(["a,b,c,d,e,f", *lines]))
     command = ["split", tmp_path / "d.csv", "--out", tmp_path]
     assert run_cli(*command) == 0
     parts = [
-        (tmp_path / f"{n}.csv").read_text().split()[1:] for n in ("train", "holdout", "reference")
+        (tmp_path / f"{n}.csv").read_text().splitlines()[1:]
+        for n in ("train", "holdout", "reference")
     ]
     assert list(map(len, parts)) == [70, 20, 10]
     assert sorted(line for part in parts for line in part) == lines

@@ -11,6 +11,7 @@ from support import SHARED, clinic, figures, needs_shared
 
 import tableleak
 from tableleak import InputError, Reading
+from tableleak.defenses.redraw import redraw
 from tableleak.tables import load_table, load_tables, number_text, read, write_table
 
 
@@ -93,6 +94,7 @@ def read_text(text, tmp_path, **reading):
         ["1.234,5", "-2", "1.000.000"],
         ["1 234,5", "\u22122", "1\u00a0000\u00a0000"],
         ["$1,234.50", "($2.00)", "$1,000,000.00"],
+        ["1,234.50", "-2", "10,00,000"],
         ["1.2345E3", "2-", "1e+06"],
     ],
 )
@@ -143,6 +145,50 @@ def test_durations_bytes_and_a_common_marker():
     assert list(kinds.values()) == ["number", "number", "category"]
 
 
+def test_measurements_that_look_like_identifiers_stay_measurements_through_a_redraw():
+    rng, rows = np.random.default_rng(0), 300
+    times = pd.Series(pd.to_datetime(rng.integers(1.6e9, 1.7e9, rows), unit="s"))
+    table = pd.DataFrame(
+        {
+            "price": (1e7 + rng.lognormal(15, 0.6, rows)).astype(int),
+            "epoch": times.astype("int64"),
+            "born": (times - pd.to_timedelta(rng.integers(0, 2e4, rows), "D")).dt.strftime(
+                "%Y%m%d"
+            ),
+            "air_index": rng.integers(0, 400, rows),
+            "fee": [f"{fee:.2f} EUR" for fee in rng.uniform(1, 900, rows)],
+            "clock": times.dt.strftime("%H:%M:%S"),
+            "sas": times.dt.strftime("%d%b%Y"),
+            "until": times.dt.strftime("%Y-%m-%d").mask(rng.random(rows) < 0.3, "9999-12-31"),
+        }
+    )
+    before, drawn = load_table(table), redraw(table, seed=0)
+    assert list(before.kinds.values()) == ["number"] * 2 + ["date"] + ["number"] * 2 + ["date"] * 3
+    after = load_table(drawn)
+    assert after.kinds == before.kinds
+    assert after.frame.notna().all().all()
+    assert (after.frame.max() <= before.frame.max()).all()
+    patterns = {"fee": r"[\d.]+ EUR", "clock": r"\d\d:\d\d:\d\d", "born": r"\d{8}"}
+    assert all(drawn[name].str.fullmatch(pattern).all() for name, pattern in patterns.items())
+    whole = redraw(table.astype({"born": int}), seed=0)["born"]
+    assert whole.dtype == int and pd.to_datetime(whole, format="%Y%m%d").notna().all()
+
+
+def test_a_totals_row_is_dropped_only_if_it_is_one(tmp_path):
+    rows = "brand,litres,town\nShell,5,a\nEsso,7,b\n"
+    assert len(read_text(rows + "Total,12,\n", tmp_path)) == 2
+    assert len(read_text(rows + "Total,9,c\n", tmp_path)) == 3
+
+
+def test_years_can_be_names_and_a_second_table_in_a_workbook_is_refused(tmp_path):
+    assert len(read_text("2019,2020,2021\n1,2,3\n", tmp_path)) == 1
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        clinic(200, 0).to_excel(book, sheet_name="release")
+        clinic(5, 1).to_excel(book, sheet_name="seeds")
+    with pytest.raises(InputError, match="Several sheets"):
+        load_table(tmp_path / "t.xlsx")
+
+
 def test_kinds_and_their_override():
     rng = np.random.default_rng(0)
     table = visits(200).assign(
@@ -167,6 +213,7 @@ def test_kinds_and_their_override():
         ("t.csv", b"a,b\n1,2\n1,2\n3,secret,5\n1,2\n", "Row 4 "),
         ("t.csv", b"a,b\n1,secret" + b"x" * 200_000 + b"\n1,2\n", "100,000 characters"),
         ("t.csv", b"d\n31/01/2024\n01/31/2024\n", "day first in some"),
+        ("t.csv", b"secret,1970-01-02,54\nb,1980-01-02,31\n", "looks like data"),
         ("t.parquet", b"secret", "damaged"),
         ("t.xlsx", b"secret", "damaged"),
         ("t.csv.gz", b"secret", "damaged"),

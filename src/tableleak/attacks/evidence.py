@@ -47,7 +47,7 @@ class Evidence:
         """Evidence from paths or data frames. Scores come in the candidates' order."""
         sources = {"candidate": candidates, "synthetic": synthetic, "reference": reference}
         tables = load_tables(sources, reading)
-        features = [f for f in stack(tables, tables.aligned("candidate")) if f.kind.is_compared]
+        features = stack(tables, tables.aligned("candidate"))
         if not features:
             raise InputError("No column holds numbers, categories or dates to compare.")
         return cls(features, consecutive([len(tables.get(role, ())) for role in sources]), seed)
@@ -96,9 +96,10 @@ def shared(
 
 
 def stack(tables: Tables, pool: pd.DataFrame) -> list[Feature]:
-    """Every column, coded over the pool, then the release, then any reference."""
+    """The compared columns, coded over the pool, then the release, then any reference."""
     frames = [pool, *(tables.aligned(r) for r in ("synthetic", "reference") if r in tables)]
-    return [make_feature(c.name, c.kind, [f[c.name] for f in frames], 1) for c in tables.columns]
+    columns = (column for column in tables.columns if column.kind.is_compared)
+    return [make_feature(c.name, c.kind, [frame[c.name] for frame in frames], 1) for c in columns]
 
 
 def consecutive(sizes: Sequence[int]) -> Parts[Ints]:

@@ -5,16 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Ints
 from tableleak.attacks.evidence import consecutive, stack
 from tableleak.auditing import checks
 from tableleak.auditing.findings import Check, ColumnUse
-from tableleak.auditing.identifiers import is_row_counter, match_values
+from tableleak.auditing.identifiers import (
+    is_drawn_from_a_range,
+    is_row_counter,
+    loose_text,
+    match_values,
+)
 from tableleak.auditing.matching import Matches, row_keys
 from tableleak.auditing.pool import Pool
 from tableleak.errors import InputError
 from tableleak.tables import Column, Kind, Tables
 from tableleak.tables.features import Feature
+from tableleak.tables.schema import IGNORED
 from tableleak.tables.splitting import people
 
 
@@ -23,33 +28,56 @@ class Case:
         if not tables.columns:
             raise InputError("No column is left to compare. Check --ignore, and for blank tables.")
         self.tables, self.group = tables, group
-        real = [role for role in ("train", "holdout") if role in tables]
+        self.real = real = [role for role in ("train", "holdout") if role in tables]
         stacked = pd.concat([_joinable(tables.aligned(role)) for role in real], ignore_index=True)
         self.order = rng.permutation(len(stacked))
         """Each pool row's place in the training table followed by the holdout."""
         self.cells = stacked.take(self.order)
-        coded = stack(tables, self.cells)
-        self.features = [feature for feature in coded if feature.kind.is_compared]
+        self.features = stack(tables, self.cells)
         sizes = [len(stacked), len(tables["synthetic"]), len(tables.get("reference", ()))]
         rows, self.synthetic, self.reference = consecutive(sizes)
-        person = self.order if group is None else self._people(group, real)[self.order]
+        if group and (missing := [role for role in real if role not in group.names]):
+            raise InputError(f"The {missing[0]} table has no column {group.name!r} for --group.")
+        person = self.order if group is None else people(self._real_cells(group))
         self.pool = Pool(rows, self.order < len(tables["train"]), pd.factorize(person)[0])
         self.keys = row_keys(self.features) if self.features else np.arange(sum(sizes))
-        labelled = [feature for feature in coded if not feature.kind.is_compared]
-        self.counters = {feature.name for feature in labelled if self._only_counts(feature)}
-        self.identifiers = [feature for feature in labelled if feature.name not in self.counters]
+        self.counters = {column.name for column in tables.columns if self._only_counts(column)}
+        self.identifiers = [column for column in tables.schema if self._may_identify(column)]
         self.checks: list[Check] = []
         self.drifted: list[str] = []
         self._check()
 
-    def _people(self, group: Column, real: list[str]) -> Ints:
-        if missing := [role for role in real if role not in group.names]:
-            raise InputError(f"The {missing[0]} table has no column {group.name!r} for --group.")
-        return people(pd.concat([self.tables[role].frame[group.names[role]] for role in real]))
+    def _cells(self, column: Column, role: str) -> pd.Series:
+        if role not in column.names:
+            return pd.Series([], dtype="str")
+        return self.tables[role].frame[column.names[role]]
 
-    def _only_counts(self, feature: Feature) -> bool:
-        columns = (self.tables.aligned(role)[feature.name] for role in ("train", "synthetic"))
-        return feature.kind is Kind.IDENTIFIER and any(map(is_row_counter, columns))
+    def _real_cells(self, column: Column) -> pd.Series:
+        cells: pd.Series = pd.concat([self._cells(column, role) for role in self.real])
+        return cells.take(self.order)
+
+    def _only_counts(self, column: Column) -> bool:
+        if column.kind is not Kind.IDENTIFIER:
+            return False
+        train, holdout, release = (
+            self._cells(column, r) for r in ("train", "holdout", "synthetic")
+        )
+        if is_row_counter(train) or is_row_counter(release):
+            return True
+        return len(holdout) > 0 and is_drawn_from_a_range(train, holdout, release)
+
+    def _may_identify(self, column: Column) -> bool:
+        """Whether to look for a column's values in the release, which need not have the column."""
+        if column.name in self.counters or column.left_out == IGNORED:
+            return False
+        if any(role not in column.names for role in self.real):
+            return False
+        if column.kind is not Kind.NUMBER or column.left_out:
+            return not column.kind.is_compared
+        # Long whole numbers single a row out, even if they are amounts.
+        cells = self._cells(column, "train").dropna()
+        distinct = cells.drop_duplicates() if cells.dtype.kind == "i" else cells[:0]
+        return bool(len(distinct) > max(12, 0.9 * len(cells)) and distinct.abs().median() >= 1e6)
 
     def _check(self) -> None:
         pool = self.pool
@@ -74,15 +102,22 @@ class Case:
             if len(self.drifted) > len(self.features) / 2:
                 check, self.drifted = replace(check, name="drift everywhere"), []
             self.checks.append(check)
-        self.checks.append(checks.check_release(self.features, self.pool.rows, self.synthetic))
+        self.checks.append(
+            checks.check_release(self.tables, self.features, self.pool.rows, self.synthetic)
+        )
 
     def match_identifiers(self) -> dict[str, Matches]:
-        release = self.tables.aligned("synthetic")
+        if not self.identifiers:
+            return {}
+        elsewhere = loose_text(self.tables["synthetic"])
         return {
-            f.name: match_values(
-                f, pd.concat([self.cells[f.name], release[f.name]]), self.pool.rows, self.synthetic
+            column.name: match_values(
+                self._real_cells(column).take(self.pool.rows),
+                self._cells(column, "synthetic"),
+                elsewhere,
+                column.kind,
             )
-            for f in self.identifiers
+            for column in self.identifiers
         }
 
     def feature(self, name: str, option: str) -> Feature:

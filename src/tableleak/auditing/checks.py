@@ -12,6 +12,7 @@ from tableleak.auditing.identifiers import is_row_counter
 from tableleak.auditing.pool import Pool
 from tableleak.stats.roc import ranks
 from tableleak.tables import Kind, Tables
+from tableleak.tables.cells import is_filler
 from tableleak.tables.features import Feature
 from tableleak.tables.splitting import people
 
@@ -21,6 +22,7 @@ SPLIT_AGAIN = (
 
 _OVERLAP_LEVEL, _DRIFT_LEVEL = 0.001, 0.01
 _SMALLEST_DRIFT = 0.02  # of the rows; less cannot carry an attack past its tolerance
+_STRAY_SHARE = 0.03  # of a release's cells that may be unreadable, or new and all different
 _EDGES = (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99)
 
 
@@ -71,7 +73,9 @@ def check_people(tables: Tables) -> Iterator[Check]:
             continue
         train, holdout = (tables[role].frame[column.names[role]] for role in ("train", "holdout"))
         ours, theirs = np.split(people(pd.concat([train, holdout])), [len(train)])
-        if np.isin(theirs, ours).mean() <= 0.2 or (train.is_unique and is_row_counter(train)):
+        filler = is_filler(np.bincount(ours, minlength=theirs.max() + 1), len(ours))
+        shared = np.isin(theirs, ours) & ~filler[theirs]
+        if shared.mean() <= 0.2 or (train.is_unique and is_row_counter(train)):
             continue
         message = (
             f"Many values of the identifier {column.name!r} are in both the training table and "
@@ -144,13 +148,19 @@ def _bin_test(bins: Ints, side: Bools) -> float:
     return float(special.chdtrc(len(total) - 1, statistic))
 
 
-def check_release(features: Sequence[Feature], real: Ints, synthetic: Ints) -> Check:
+def check_release(
+    tables: Tables, features: Sequence[Feature], real: Ints, synthetic: Ints
+) -> Check:
     """A release in other units or with other labels could hide copies from every attack."""
     foreign = [feature.name for feature in features if _is_foreign(feature, real, synthetic)]
+    for column in tables.columns:
+        ours, theirs = (column.strays[r] / len(tables[r]) for r in ("train", "synthetic"))
+        if theirs > 2 * ours + _STRAY_SHARE and column.strays["synthetic"] > 5:
+            foreign += [column.name] * (column.name not in foreign)
     if not foreign:
         return Check("coding", True, "The release uses the real tables' labels and ranges.")
     message = (
-        f"In {named(foreign)}, most of the release's values are unlike any real one, "
+        f"In {named(foreign)}, many of the release's values are unlike any real one, "
         "so copies there would go unseen."
     )
     remedy = (
@@ -169,7 +179,9 @@ def _is_foreign(feature: Feature, real: Ints, synthetic: Ints) -> bool:
         novelty = (counts == 1).sum() / len(
             ours
         )  # the chance that a fresh real row has a new label
-        return bool((counts[theirs] == 0).mean() > (1 + novelty) / 2)
+        new = theirs[counts[theirs] == 0]
+        varied = len(np.unique(new)) > 10 + (2 * novelty + _STRAY_SHARE) * len(theirs)
+        return bool(varied or (len(new) > 5 and len(new) > (1 + novelty) / 2 * len(theirs)))
     if len(np.unique(ours)) < 3 or len(theirs) < 20:
         return False
     # Standardised or rescaled numbers may well lie inside the real range, but all at one end.

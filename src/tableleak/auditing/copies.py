@@ -102,6 +102,10 @@ def smallest_share_caught(
     members, train = pool.member_people, np.flatnonzero(pool.is_member)
     weights = [pool.mean(way.weight) for way in ways]
 
+    # Copies that the release has already are part of the share.
+    exact = ways[0].weight * ways[0].matched
+    present = max(0, round(exact[train].sum() - exact[~pool.is_member].mean() * len(train)))
+
     def caught(count: int) -> bool:
         planted = np.zeros(len(keys), dtype=bool)
         planted[keys[rng.choice(train, min(count, len(train)), replace=False)]] = True
@@ -114,7 +118,7 @@ def smallest_share_caught(
         return False
 
     for share in _PLANTED_SHARES:
-        count = int(share * release_rows)
-        if count and caught(count) and sum(caught(count) for _ in range(_PLANTINGS)) >= 9:
+        count = int(share * release_rows) - present
+        if count > 0 and caught(count) and sum(caught(count) for _ in range(_PLANTINGS)) >= 9:
             return float(share)
     return None

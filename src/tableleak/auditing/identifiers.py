@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import special
 
 from tableleak.arrays import Floats, Ints
 from tableleak.auditing.matching import Matches, match_keys
-from tableleak.tables import Kind
-from tableleak.tables.cells import label_keys, matches
-from tableleak.tables.features import Feature
+from tableleak.tables import Kind, Table
+from tableleak.tables.cells import is_filler, label_keys, matches
+from tableleak.tables.cells import replace as replace_text
 
 _PASSAGE = 8  # words
-_PERSONAL = re.compile("account|acct|iban|card|phone|mobile|ssn|passport|mrn|mail", re.IGNORECASE)
+_DISTINCTIVE = 7  # letters and digits
+_PERSONAL = re.compile(
+    "account|acct|iban|card|phone|mobile|ssn|passport|mrn|nhs|mail", re.IGNORECASE
+)
 
 
 def is_row_counter(column: pd.Series) -> bool:
@@ -36,24 +40,67 @@ def is_row_counter(column: pd.Series) -> bool:
     return len(before) == len(after) == 1 and bool(counts_up)
 
 
-def match_values(feature: Feature, cells: pd.Series, real: Ints, synthetic: Ints) -> Matches:
-    """Real rows whose value is in the release or, for free text, a passage that only they have.
+def is_drawn_from_a_range(train: pd.Series, holdout: pd.Series, release: pd.Series) -> bool:
+    """Whether the release's numbers hit the training rows' no more than the gaps between them.
 
-    `cells` is the stacked column.
+    This matters where numbers were handed out in order and the holdout's come later, so that the
+    holdout cannot show how often a made-up number is right.
     """
-    found = match_keys(feature.codes[real], feature.codes[synthetic])
-    codes, keys = label_keys(cells)
-    if feature.kind is Kind.TEXT:
-        found |= _match_passages(keys, codes[real], codes[synthetic], found.weight)
+    ours, theirs, made = (
+        np.unique(_numbers(_bare(label_keys(c)[1]))) for c in (train, holdout, release)
+    )
+    ours = ours[~np.isnan(ours)]
+    if len(ours) < 2 or np.mean((ours[0] < theirs) & (theirs < ours[-1])) > 0.05:
+        return False
+    inside, density = made[(ours[0] <= made) & (made <= ours[-1])], len(ours) / (np.ptp(ours) + 1)
+    hits = np.isin(inside, ours).sum()
+    return bool(0.05 < density < 0.9 and special.bdtrc(hits - 1, len(inside), density) > 0.01)
+
+
+def loose_text(release: Table) -> pa.Array:
+    """The release's cells and words of text that are long enough to name someone."""
+    cells = []
+    for name, kind in release.kinds.items():
+        raw = release.raw[name]
+        is_text = kind not in (Kind.NUMBER, Kind.DATE)
+        cells.append(label_keys(raw if is_text else raw[release.frame[name].isna().to_numpy()])[1])
+    whole = pa.concat_arrays(cells)
+    words = pc.list_flatten(pc.utf8_split_whitespace(whole.filter(pc.match_substring(whole, " "))))
+    keys = _bare(pa.concat_arrays([whole, words]))
+    return keys.filter(pc.greater_equal(pc.utf8_length(keys), _DISTINCTIVE))
+
+
+def match_values(real: pd.Series, release: pd.Series, elsewhere: pa.Array, kind: Kind) -> Matches:
+    """Real rows whose value is in the release's column or, if distinctive, anywhere else in it.
+
+    Free text also matches by a passage that only one real row has.
+    """
+    codes, keys = label_keys(pd.concat([real, release]) if len(release) else real)
+    ours, theirs = codes[: len(real)], codes[len(real) :]
+    bare = _bare(keys)
+    ids = np.asarray(pa.concat_arrays([bare, elsewhere]).dictionary_encode().indices)
+    found = match_keys(ids[ours], np.concatenate([ids[theirs], ids[len(bare) :]]))
+    if kind is Kind.TEXT:
+        found |= _match_passages(keys, ours, theirs, found.weight)
     else:
         # Numbers handed out in a row never repeat, yet a made-up one hits them easily.
-        digits = pc.if_else(pa.array(matches(keys, r"\d{1,15}")), keys, "nan")
-        numbers = np.asarray(digits.cast(pa.float64()))[codes[real]]
+        numbers = _numbers(bare)[ours]
         found = replace(found, coincides=found.coincides | np.isin(numbers + 1, numbers))
-    filled = ~feature.blank[real]
+    filled = np.asarray(pc.not_equal(bare, ""))[ours]
+    telling = filled & ~is_filler(1 / found.weight, filled.sum())
     return Matches(
-        np.where(filled, found.source, -1), found.coincides & filled, found.weight * filled
+        np.where(telling, found.source, -1), found.coincides & telling, found.weight * telling
     )
+
+
+def _bare(keys: pa.Array) -> pa.Array:
+    """Without punctuation and leading zeros, which come and go as a file is saved."""
+    return pc.utf8_ltrim(replace_text(keys, r"[^\pL\pN]+", ""), "0")
+
+
+def _numbers(keys: pa.Array) -> Floats:
+    digits = pc.if_else(pa.array(matches(keys, r"\d{1,15}")), keys, "nan")
+    return np.asarray(digits.cast(pa.float64()))
 
 
 def _match_passages(texts: pa.Array, real: Ints, synthetic: Ints, weight: Floats) -> Matches:

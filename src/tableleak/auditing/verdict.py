@@ -44,10 +44,12 @@ def decide(findings: Findings, tolerance: Tolerance) -> Decision:
     if leaks or values:
         advice = ["Do not release this table as it is."]
         if values:
-            advice.append(f"Drop {named(values)} from the release, or replace its values.")
+            advice.append(
+                f"Remove the values of {named(values)} from the release, wherever they stand."
+            )
         advice.append("Repair it with `tableleak protect`, or train the generator to overfit less.")
         told = [
-            f"The release repeats training values in column {name!r}: "
+            f"The release repeats training values of column {name!r}: "
             + _against_holdout(findings.copied_values[name], "values")
             for name in values
         ]
@@ -203,9 +205,9 @@ def _doubts(findings: Findings, tolerance: Tolerance) -> Iterator[tuple[str, str
         only_ours = count.train_matched and not (count.holdout_matched or count.coinciding)
         if only_ours or count.pooled_chance_p <= ALPHA or (count.excess_bound or 0) > 0.05:
             yield (
-                f"Column {name!r} of the release may repeat real values: it has "
+                f"The release may repeat real values of column {name!r}: it has "
                 + _against_holdout(count, "values"),
-                f"Drop column {name!r} from the release, or replace its values.",
+                f"Remove the values of column {name!r} from the release, wherever they stand.",
             )
     for disclosure in findings.explanation.disclosure:
         if disclosure.gap.low > tolerance.auc:

@@ -43,5 +43,5 @@ def split(
         else:
             path.unlink(missing_ok=True)
     print(f"Train the generator on {paths[0]} alone, then run `tableleak audit`.")
-    if len(parts.holdout) < 1_000:
-        print("A pass needs about 1,000 rows in the holdout; a leak can show with fewer.")
+    if len(parts.holdout) < 1_100:
+        print("A pass needs about 1,100 rows in the holdout; a leak can show with fewer.")

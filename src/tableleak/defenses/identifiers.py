@@ -32,6 +32,13 @@ def fresh_identifiers(
     return pd.Series(np.array([*made, None], dtype=object)[codes], dtype="str")
 
 
+def made_up_note(name: str, what: str) -> str:
+    return (
+        f"Column {name!r} has made-up {what}. If it holds measurements, give each a number column "
+        "of its own, or set its kind with --column."
+    )
+
+
 def counts_from(column: pd.Series) -> int | None:
     """0 or 1, if the column just numbers the rows from there."""
     for start in (0, 1):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.defenses.identifiers import counts_from, fresh_identifiers
+from tableleak.defenses.identifiers import counts_from, fresh_identifiers, made_up_note
 from tableleak.defenses.labels import Labels
 from tableleak.defenses.marginals import FEWEST, Grid, Marginal
 from tableleak.defenses.neighbourhoods import Neighbourhoods
@@ -202,13 +202,13 @@ class Redrawer:
     def notes(self) -> list[str]:
         """What a draw does not keep, in words that hold no cell value."""
         told = [
-            f"Column {name!r} has made-up identifiers."
+            made_up_note(name, "identifiers")
             for name in self.identifiers
             if counts_from(self.frame[name]) is None
         ]
         for name, labels in self.labels.items():
             if labels.maker:
-                told.append(f"Column {name!r} has made-up text in place of its rare values.")
+                told.append(made_up_note(name, "text in place of its rare values"))
             elif labels.rare:
                 told.append(f"Column {name!r} lost its rarest labels: {labels.rare:,} of them.")
         lone = (name for name, parts in self.parts.items() if parts[0].is_empty)

@@ -34,8 +34,9 @@ def for_python(cells: pd.DataFrame, frame: pd.DataFrame, source: object) -> pd.D
     """
     if isinstance(source, pd.DataFrame):
         cells = cells.rename(columns={str(name): name for name in source.columns})
-        index = [name for name in source.index.names if name in cells and name not in source]
-        return cells.set_index(index) if index else cells
+        index = [name for name in cells.columns if name not in source.columns]
+        own = [name if name in source.index.names else None for name in index]
+        return cells.set_index(index).rename_axis(own) if index else cells
     if not isinstance(source, str | os.PathLike):
         return cells
     columns = {name: cells[name].infer_objects() for name in cells.columns}
@@ -110,6 +111,8 @@ def _numbers(new: pd.Series, raw: pd.Series, typed: pd.Series) -> pd.Series:
 
 def _dates(new: pd.Series, raw: pd.Series, typed: pd.Series) -> pd.Series:
     cell = _cell_type(raw)
+    if issubclass(cell, datetime.time):
+        return pd.Series(pd.DatetimeIndex(new).time)
     if not issubclass(cell, datetime.date):
         return spell_dates(new, raw, typed)
     if not issubclass(cell, datetime.datetime):

@@ -104,6 +104,8 @@ _FIELDS = [
 def spell_dates(new: pd.Series, text: pd.Series, typed: pd.Series) -> pd.Series:
     """`new` in the layout in which `text` spells `typed`; in ISO 8601 if there is no one layout."""
     cells, times = _examples(text, typed)
+    if all(re.fullmatch(r"\d{8}(\.0)?", cell) for cell in cells):
+        return pd.Series(pd.DatetimeIndex(new).strftime("%Y%m%d"), dtype="str")
     zones = [_ZONE.fullmatch(cell) for cell in cells]
     tokens = [_TOKEN.findall(z[1] if z else cell) for z, cell in zip(zones, cells, strict=True)]
     layouts = [(len(t), z[2] if z else "") for t, z in zip(tokens, zones, strict=True)]
@@ -111,9 +113,9 @@ def spell_dates(new: pd.Series, text: pd.Series, typed: pd.Series) -> pd.Series:
     rows = [row for row, other in enumerate(layouts) if other == layout]
     grid = np.array([tokens[row] for row in rows], dtype=object).reshape(len(rows), count)
     # Times with a zone were read either as the clock showed them or in UTC.
-    shifts = [pd.Timedelta(0)]
+    shifts = [pd.Timedelta(0).as_unit("s")]  # nanoseconds would not reach the year 9999
     if rows and (zone := zones[rows[0]]) and zone[3]:
-        shifts.append(pd.Timedelta(f"{zone[3]}{zone[4]}:{zone[5] or '00'}:00"))
+        shifts.append(pd.Timedelta(f"{zone[3]}{zone[4]}:{zone[5] or '00'}:00").as_unit("s"))
     for shift in shifts:
         if pieces := _layout(grid, pd.DatetimeIndex(times.iloc[rows] + shift)):
             clock = pd.DatetimeIndex(new + shift)

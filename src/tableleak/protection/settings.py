@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tableleak.defenses.digits import Rule, flip_digits
-from tableleak.defenses.identifiers import counts_from, fresh_identifiers
+from tableleak.defenses.identifiers import counts_from, fresh_identifiers, made_up_note
 from tableleak.defenses.redraw import Redrawer
 from tableleak.errors import InputError
 from tableleak.tables import Kind, Table
@@ -50,7 +50,7 @@ class Identifiers:
         frame = table.frame.copy()
         for name in self.columns:
             frame[name] = fresh_identifiers(frame[name], rng)
-        return Change(frame, [f"Column {n!r} has made-up identifiers." for n in self.columns], [])
+        return Change(frame, [made_up_note(n, "identifiers") for n in self.columns], [])
 
     def __str__(self) -> str:
         return "identifiers only"

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tableleak.arrays import Bools, Ints
+from tableleak.arrays import Bools, Floats, Ints
 
 # What pandas, R, SQL, spreadsheets and the UCI tables write for "no value", in lower case.
 BLANKS = (
@@ -28,6 +28,11 @@ def matches(text: pa.Array, pattern: str) -> Bools:
 
 def replace(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return pc.replace_substring_regex(text, pattern, replacement)
+
+
+def is_filler(counts: Ints | Floats, cells: int) -> Bools:
+    """Whether a value that so many of a column's cells hold is too common to name anyone."""
+    return counts >= max(5, 0.05 * cells)
 
 
 class Cells:
@@ -57,6 +62,11 @@ class Cells:
     @cached_property
     def text(self) -> pa.Array:
         return self.spelling if self.plain.all() else tidy(self.spelling)
+
+    @property
+    def telling(self) -> Bools:
+        """The cells that are neither blank nor a filler, such as "no comment"."""
+        return ~self.blank & ~is_filler(self.counts, self.counts[~self.blank].sum())
 
     @cached_property
     def blank(self) -> Bools:

@@ -11,8 +11,10 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"([ t,]+\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|[+-]\d\d(:?\d\d)?))?)?"
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:z|utc|[+-]\d\d(?::?\d\d)?)$"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?"
-_YEAR_LAST = r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
-_NAMED = rf"(\w+, )?(\d\d?[-. ]+{_MONTH}[-, ]+|{_MONTH} \d\d?,? )\d\d(\d\d)?"
+_YEAR_LAST = r"[0-3]?\d[-/][0-3]?\d[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|[0-3]\d\.[01]\d\.\d\d"
+_CLOCK = r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?"
+_NAMED = rf"(\w+, )?(\d\d?[-. ]*{_MONTH}[-, ]*|{_MONTH} \d\d?,? )\d\d(\d\d)?"
+_COMPACT = r"(1[89]|20|99)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _ABOVE_12 = r"(1[3-9]|2\d|3[01])"
 
 
@@ -20,7 +22,9 @@ class Dates:
     """A column's distinct cells, read as dates."""
 
     def __init__(self, cells: Cells) -> None:
-        self.text = cells.text
+        self.text = replace(cells.text, f"^({_CLOCK})$", r"1970-01-01 \1")  # a time of day alone
+        if matches(self.text, _COMPACT)[~cells.blank].all():
+            self.text = replace(self.text, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
         self.shaped = matches(self.text, f"({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}){_TIME}")
         self.zoned = bool(self.shaped.any() and matches(self.text, f".*{_ZONE}").any())
 

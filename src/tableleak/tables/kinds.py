@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from tableleak.arrays import Floats
 from tableleak.tables.cells import Cells
 from tableleak.tables.dates import Dates
+from tableleak.tables.header import INDEX
 
 
 class Kind(StrEnum):
@@ -27,9 +28,10 @@ class Kind(StrEnum):
 
 
 _ID_WORDS = {
-    *("id", "uid", "uuid", "guid", "key", "index", "idx", "serial", "account", "acct", "iban"),
-    *("ssn", "mrn", "phone", "mobile", "passport", "email", "mail"),
+    *("id", "uid", "uuid", "guid", "key", "serial", "account", "acct", "iban"),
+    *("ssn", "nhs", "mrn", "phone", "mobile", "passport", "email", "mail"),
 }
+_NUMBER_WORDS = {"number", "no", "nr", "num"}
 _FEW_VALUES = 12
 
 
@@ -49,42 +51,63 @@ def infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], w
         numeric = strays <= (counts.sum() > 2)
     else:
         numeric = strays <= 0.05 * counts.sum() or words.mean() <= 0.1
-    unique = [cells.share(cells.counts == 1) for cells in columns if not cells.blank.all()]
-    hinted = is_named_like_an_identifier(name)
-    if numeric:
-        known = values[~words]
-        if len(known) < 8 or (known % 1 != 0).any():
-            return Kind.NUMBER
-        if min(unique) >= 0.95:
-            identifies = (
-                hinted or _is_dense(numbers, min(unique)) or (is_long_integer(known) and not wide)
-            )
-        else:
-            identifies = hinted and _names_people(len(np.unique(known)), counts.sum())
-        return Kind.IDENTIFIER if identifies else Kind.NUMBER
-    if np.mean([cells.share(Dates(cells).shaped) for cells in columns]) > 0.5:
+    may_be_dates = not numeric or (values[~words] > 1.8e7).all()  # such as 19710404
+    if may_be_dates and np.mean([cells.share(Dates(cells).shaped) for cells in columns]) > 0.5:
         return Kind.DATE
-    text = pa.concat_arrays([cells.text.filter(~cells.blank) for cells in columns])
+    # From here on without fillers: a column of phone numbers is one even if most say "unknown".
+    tables = [cells.counts[cells.telling] for cells in columns]
+    unique = min(((own == 1).sum() / own.sum() for own in tables if len(own)), default=0)
+    filled = sum(own.sum() for own in tables)
+    if numeric:
+        known = [n[c.telling & ~np.isnan(n)] for c, n in zip(columns, numbers, strict=True)]
+        return Kind.IDENTIFIER if _identifies(name, known, unique, filled, wide) else Kind.NUMBER
+    text = pa.concat_arrays([cells.text.filter(cells.telling) for cells in columns])
     distinct = len(pc.unique(text))
+    mails = bool(distinct) and pc.mean(pc.match_substring_regex(text, r"\w@\w")).as_py() > 0.5
+    if distinct <= _FEW_VALUES and not mails:
+        return Kind.CATEGORY
     # An overlap between the tables must not make names look like a repeating category.
-    variety = max(distinct / counts.sum(), min(unique) if counts.sum() >= 100 else 0)
+    variety = max(distinct / filled, unique if filled >= 100 else 0)
     spaces = pc.mean(pc.count_substring(text, " ")).as_py()
     if spaces >= 4 and distinct > 50 and variety > 0.2:
         return Kind.TEXT
-    personal = hinted or pc.mean(pc.match_substring_regex(text, r"\w@\w")).as_py() > 0.5
-    if (distinct > _FEW_VALUES and variety >= 0.9) or (
-        personal and _names_people(distinct, counts.sum())
-    ):
+    personal = mails or _name_hint(name) in _ID_WORDS
+    if variety >= 0.9 or (personal and _names_people(distinct, filled)):
         return Kind.TEXT if spaces >= 1 and not personal else Kind.IDENTIFIER
     return Kind.CATEGORY
 
 
+def _identifies(name: str, tables: list[Floats], unique: float, cells: int, wide: bool) -> bool:
+    values, hint = np.concatenate(tables), _name_hint(name)
+    if len(values) < 8 or (values % 1 != 0).any():
+        return False
+    if unique < 0.95:
+        return hint in _ID_WORDS and _names_people(len(np.unique(values)), cells)
+    if hint in _ID_WORDS | _NUMBER_WORDS or name.lower() == INDEX or _is_dense(tables, unique):
+        return True
+    return is_long_integer(values) and not wide and _is_arbitrary(values)
+
+
 def is_long_integer(values: Floats) -> bool:
-    """Whether these are whole numbers that all have the same length, of seven digits or more."""
+    """Whether these are whole numbers that all have the same length, of eight digits or more."""
     values = values[~np.isnan(values)]
-    if not len(values) or values.min() < 1e6 or (values % 1 != 0).any():
+    if not len(values) or values.min() < 1e7 or (values % 1 != 0).any():
         return False
     return bool(np.floor(np.log10(values.min())) == np.floor(np.log10(values.max())))
+
+
+def _is_arbitrary(values: Floats) -> bool:
+    """Whether long numbers are spread evenly, unlike amounts, and are no epoch times."""
+    low, high = values.min(), values.max()
+    if any(
+        3e8 * unit <= low and high <= 2.2e9 * unit and high - low < 8e8 * unit
+        for unit in (1, 1e3, 1e6, 1e9)
+    ):
+        return False
+    evenly = np.linspace(low, high, len(values))
+    return bool(
+        np.abs(np.sort(values) - evenly).max() <= (0.03 + 2 / len(values) ** 0.5) * (high - low)
+    )
 
 
 def _names_people(distinct: int, cells: int) -> bool:
@@ -94,13 +117,12 @@ def _names_people(distinct: int, cells: int) -> bool:
 
 def _is_dense(numbers: Sequence[Floats], unique: float) -> bool:
     """Whether measurements this close together would have collided many times over."""
-    tables = [known for table in numbers if len(known := table[~np.isnan(table)])]
+    tables = [table for table in numbers if len(table)]
     expected = sum(len(known) ** 2 / (2 * np.ptp(known) + 2) for known in tables)
     return bool(expected >= max(8, 5 * (1 - unique) * sum(map(len, tables))))
 
 
-def is_named_like_an_identifier(name: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    while len(words) > 1 and words[-1].lower() in ("number", "no", "nr", "num", "address"):
-        words.pop()
-    return bool(words) and words[-1].lower() in _ID_WORDS
+def _name_hint(name: str) -> str:
+    """The last word of a name: "id" for "PatientID", but "account" for "account number"."""
+    *_, before, last = ["", "", *map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))]
+    return before if before in _ID_WORDS and last in {*_NUMBER_WORDS, "address"} else last

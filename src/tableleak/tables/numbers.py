@@ -83,11 +83,16 @@ class Numbers:
 
 
 def _undress(text: pa.Array) -> pa.Array:
-    """Without currency and percent signs, spaces between thousands, and accountants' minuses."""
+    """Without currency, units, spaces between thousands, and accountants' minuses."""
     text = replace(replace(text, "^true$", "1"), "^false$", "0")
     text = replace(text, r"^([-(]?)[$€£¥₹] ?| ?[$€£¥₹%]$", r"\1")
+    units = pc.extract_regex(text, r"^[+-]?[\d.,]+ (?P<unit>[^\d ]\S{0,7})$").drop_null()
+    if len(pc.unique(units.field("unit"))) == 1:  # "5 kg" beside "5 lb" must not lose its unit
+        text = replace(text, r"^([+-]?[\d.,]+) [^\d ]\S{0,7}$", r"\1")
     spaced = pa.array(matches(text, r"[+-]?\d{1,3}([ ']\d{3})+([.,]\d+)?"))
     text = pc.if_else(spaced, replace(text, "[ ']", ""), text)
+    in_lakhs = pa.array(matches(text, r"[+-]?\d\d?(,\d\d)+,\d{3}(\.\d+)?"))
+    text = pc.if_else(in_lakhs, replace(text, ",", ""), text)
     return replace(text, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
 
 

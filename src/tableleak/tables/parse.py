@@ -15,6 +15,7 @@ from tableleak.arrays import Floats
 from tableleak.errors import InputError
 from tableleak.tables.cells import Cells
 from tableleak.tables.dates import Dates
+from tableleak.tables.header import INDEX, holds_row_numbers, is_saved_index
 from tableleak.tables.kinds import Kind
 from tableleak.tables.numbers import Numbers
 from tableleak.tables.read import MAX_CELL_LENGTH
@@ -53,10 +54,6 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_\ufeff]+|(?<=[a-z])[-.](?=[a-z])", "", name)
 
 
-def is_saved_index(name: str) -> bool:
-    return bool(re.fullmatch(r"\s*(unnamed: ?\d+(\.\d+)?|__index_level_\d+__)?\s*", name.lower()))
-
-
 class Hints(NamedTuple):
     """What the other tables say about a column."""
 
@@ -71,10 +68,14 @@ class Parser:
 
     def __init__(self, raw: pd.DataFrame, role: str, reading: Reading) -> None:
         self.role, self.reading = role, reading
-        self.raw = raw.loc[:, [not is_saved_index(name) for name in raw.columns]]
-        self.unnamed = [
-            c for n, c in raw.items() if is_saved_index(str(n)) and not Cells(c).blank.all()
-        ]
+        names = list(raw.columns)
+        if is_saved_index(names[0]) and not holds_row_numbers(raw.iloc[:, 0]):
+            raw = raw.set_axis([INDEX, *names[1:]], axis=1)
+        unnamed = np.array([is_saved_index(name) for name in raw.columns])
+        if not all(holds_row_numbers(column) for _, column in raw.loc[:, unnamed].items()):
+            raise InputError(f"The {role} table has a column with no name. Name it, or drop it.")
+        self.has_saved_index = bool(unnamed[0])
+        self.raw = raw.loc[:, ~unnamed]
         if self.raw.columns.has_duplicates:  # not quoted: without a header, names are cell values
             twice = self.raw.columns[self.raw.columns.duplicated()][0]
             first, second, *_ = np.flatnonzero(raw.columns == twice) + 1
@@ -135,7 +136,8 @@ class Parser:
         if len(orders) == 2:
             raise InputError(
                 f"Column {name!r} of the {self.role} table has the day first in some dates and "
-                "the month first in others. Save them all as 2024-01-31."
+                "the month first in others. Save them all as 2024-01-31 or, if they are no dates, "
+                f"pass --column '{name}=category'."
             )
         if not orders and dates.needs_order():
             proven = set().union(*(other.orders() for other in self.dates.values()))

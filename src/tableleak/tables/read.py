@@ -9,7 +9,6 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tableleak.errors import InputError
+from tableleak.tables.header import header_row, index_as_columns, trim
 
 MAX_COLUMNS = 1_000
 MAX_ROWS = 20_000_000
@@ -39,8 +39,7 @@ def read_cells(source: object, role: str, encoding: str | None = None) -> pd.Dat
         frame = _parse(data, Path(source), role, where, encoding)
         frame.attrs["sha256"] = hashlib.sha256(data).hexdigest()
     elif isinstance(source, pd.DataFrame):
-        named = None not in source.index.names and not set(source.index.names) & set(source.columns)
-        frame = source.reset_index(drop=not named)
+        frame = index_as_columns(source)
         frame.attrs = {k: v for k, v in source.attrs.items() if k == "delimiter"}
     elif hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", "..")) == 2:
         frame = _from_arrow(pa.table(source))
@@ -78,12 +77,12 @@ def _parse(data: bytes, path: Path, role: str, where: str, encoding: str | None)
         if ending in (".parquet", ".pq"):
             return _read_parquet(data)
         if ending in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _trim(_read_workbook(data, where))
+            return trim(_read_workbook(data, where), where)
         text = _decode(data, encoding)
         _check_size(role, text.count("\n") - 1, 0)
         if ending in (".jsonl", ".ndjson", ".json"):
             return _read_json_lines(text, where)
-        return _trim(_read_delimited(text, role, where))
+        return trim(_read_delimited(text, role, where), where)
     except InputError:
         raise
     except (UnicodeError, LookupError):
@@ -111,7 +110,7 @@ def _from_arrow(table: pa.Table) -> pd.DataFrame:
     # Nullable integers, or one blank would turn 19-digit numbers into floats.
     integers = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     frame: pd.DataFrame = table.to_pandas(types_mapper=integers.get)
-    return frame.reset_index(drop=None in frame.index.names)
+    return index_as_columns(frame)
 
 
 def _read_parquet(data: bytes) -> pd.DataFrame:
@@ -130,12 +129,14 @@ def _read_workbook(data: bytes, where: str) -> pd.DataFrame:
     except CalamineError:
         raise ValueError from None
     *others, grid = sorted(sheets.values(), key=lambda sheet: sheet.size)
-    if others and others[-1].size * 10 > grid.size:
+    if any(
+        sheet.size * 10 > grid.size or min(sheet.shape) >= 3 or len(sheet) > 30 for sheet in others
+    ):
         raise InputError(f"Several sheets of {where} hold tables. Save the right one on its own.")
     if grid.empty:
         return grid
     head = grid.head(_HEAD_ROWS).astype(str).to_numpy().tolist()
-    top = _header_row(head)
+    top = header_row(head)
     return grid.iloc[top + 1 :].set_axis(head[top], axis=1).astype(str)
 
 
@@ -167,7 +168,7 @@ def _read_delimited(text: str, role: str, where: str) -> pd.DataFrame:
     start.seek(0)
     lines = (line[:MAX_CELL_LENGTH] for line in start)
     head = list(itertools.islice(csv.reader(lines, delimiter=delimiter), _HEAD_ROWS))
-    top = _header_row(head)
+    top = header_row(head)
     names = [str(position) for position in range(len(head[top]))]
     _check_size(role, 0, len(names))
 
@@ -176,7 +177,8 @@ def _read_delimited(text: str, role: str, where: str) -> pd.DataFrame:
             return "skip"
         faults.append(
             f"Row {row.number} of {where} has {row.actual_columns} cells under a header of "
-            f"{len(names)}. Look there for a stray quote or separator."
+            f"{len(names)}. Look for a stray quote or separator, a note below the table, or a "
+            "column that the header does not name."
         )
         return "error"
 
@@ -198,30 +200,3 @@ def _read_delimited(text: str, role: str, where: str) -> pd.DataFrame:
     frame: pd.DataFrame = table.slice(above).to_pandas().set_axis(head[top], axis=1)
     frame.attrs["delimiter"] = delimiter
     return frame
-
-
-def _header_row(head: Sequence[Sequence[str]]) -> int:
-    """The first row that names nearly every column in use; titles above it fill only a few."""
-    filled = [{i for i, cell in enumerate(row) if cell.strip()} for row in head]
-    widths = [len(row) for row, cells in zip(head, filled, strict=True) if cells]
-    width = max(reversed(widths), key=widths.count, default=0)
-    used = set().union(
-        *(cells for row, cells in zip(head, filled, strict=True) if len(row) == width)
-    )
-    used -= {0} if len(used) > 1 else set()  # a saved index has no name
-    return next((i for i, cells in enumerate(filled) if len(cells & used) > 0.75 * len(used)), 0)
-
-
-def _trim(frame: pd.DataFrame) -> pd.DataFrame:
-    """Drop rows with nothing in them, and a spreadsheet's totals row."""
-    if frame.shape[1] < 2:
-        return frame.reset_index(drop=True)
-    empty = frame.index
-    for _, column in frame.items():
-        cells = column if len(empty) == len(frame) else column.loc[empty]
-        empty = empty[(cells.isna() | cells.isin(["", " ", "-"])).to_numpy()]
-    frame = frame.drop(empty) if len(empty) else frame
-    if len(frame) > 1 and str(frame.iat[-1, 0]).strip(" :").lower() in ("total", "totals", "sum"):
-        first = frame.iloc[:, 0]
-        frame = frame.iloc[:-1] if (first == first.iat[-1]).sum() == 1 else frame
-    return frame.reset_index(drop=True)

@@ -7,13 +7,14 @@ import pandas as pd
 
 from tableleak.arrays import Floats
 from tableleak.errors import InputError
-from tableleak.tables.cells import Cells
+from tableleak.tables.header import INDEX, holds_row_numbers
 from tableleak.tables.kinds import Kind, infer_kind, is_long_integer
 from tableleak.tables.parse import Hints, Parser, Reading, column_key
 from tableleak.tables.read import read_cells
 from tableleak.tables.table import Column, Table, Tables, column_position
 
 SYNTHETIC = "synthetic"
+IGNORED = "you asked to ignore it"
 
 
 def load_table(source: object, role: str = "input", reading: Reading | None = None) -> Table:
@@ -58,25 +59,24 @@ def load_tables(
     absent: dict[str, list[str]] = {role: [] for role in parsers}
     for position, (name, names) in enumerate(zip(known, spellings, strict=True)):
         kind = chosen.get(position) or _kind(name, names, parsers, wide)
-        left_out = "you asked to ignore it" if position in ignored else None
+        left_out = IGNORED if position in ignored else None
         left_out = left_out or _why_left_out(kind, names, parsers)
         for role in parsers.keys() - names.keys() if left_out is None else ():
             absent[role].append(name)
-        notes = []
+        strays = {}
         hints = _hints(kind, [(parsers[role], own) for role, own in names.items()])
         for role, own in names.items():
             try:
-                column, own_kind, note = _type(parsers[role], own, kind, hints, bool(left_out))
+                column, own_kind, strays[role] = _type(
+                    parsers[role], own, kind, hints, bool(left_out)
+                )
                 typed[role][own] = column, own_kind
-                notes += [note] if note else []
             except InputError as error:
                 faults.append(str(error))
-        schema.append(Column(name, kind, names, left_out, "; ".join(notes) or None))
+        schema.append(Column(name, kind, names, left_out, strays))
     faults += [_absence(role, names) for role, names in absent.items() if names]
     for role, parser in parsers.items():
-        if any(not _is_row_label(column) for column in parser.unnamed):
-            faults.append(f"The {role} table has a column with no name. Name it, or drop it.")
-        elif parser.unnamed:
+        if parser.has_saved_index:
             schema.append(Column(f"(index of {role})", Kind.IDENTIFIER, {}, "it is a saved index"))
     if faults:
         raise InputError(*faults)
@@ -122,22 +122,19 @@ def _why_left_out(
         return "it is blank throughout"
     if SYNTHETIC in blank:
         return "it is blank throughout the release"
-    if len(names) < len(parsers) and not kind.is_compared:
-        if SYNTHETIC not in names:
-            return "the release does not have it"
-        own = names[SYNTHETIC]
-        if len(names) == 1 and (own == "index" or _is_counter(parsers[SYNTHETIC].numbers(own))):
-            return "it only numbers the rows of the release"
-    return None
+    if len(names) == len(parsers) or (kind.is_compared and INDEX not in names.values()):
+        return None
+    if SYNTHETIC not in names:
+        return "the release does not have it"
+    release, own = parsers[SYNTHETIC], names[SYNTHETIC]
+    numbered = (
+        holds_row_numbers(release.raw[own]) if own == INDEX else _is_counter(release.numbers(own))
+    )
+    return "it only numbers the rows of the release" if numbered and len(names) == 1 else None
 
 
 def _is_counter(values: Floats) -> bool:
     return bool(values.min() in (0, 1) and np.ptp(values) < 2 * len(values))
-
-
-def _is_row_label(column: pd.Series) -> bool:
-    """Whether an unnamed column holds whole numbers, as a saved pandas or R index does."""
-    return bool(Cells(column).plain.all() and (pd.to_numeric(column) % 1 == 0).all())
 
 
 def _hints(kind: Kind, columns: list[tuple[Parser, str]]) -> Hints:
@@ -149,8 +146,8 @@ def _hints(kind: Kind, columns: list[tuple[Parser, str]]) -> Hints:
 
 def _type(
     parser: Parser, name: str, kind: Kind, hints: Hints, lenient: bool
-) -> tuple[pd.Series, Kind, str | None]:
-    """A column typed as its kind, with a note on stray words. One left out may stay text."""
+) -> tuple[pd.Series, Kind, int]:
+    """A column typed as its kind, and its number of stray words. One left out may stay text."""
     try:
         column, strays = parser.typed(name, kind, hints)
         # A marker such as "<0.1" may fill most of a column, but not many different words.
@@ -164,10 +161,8 @@ def _type(
     except InputError:
         if not lenient:
             raise
-        return parser.typed(name, Kind.CATEGORY, hints)[0], Kind.CATEGORY, None
-    cells = "1 cell" if strays == 1 else f"{strays:,} cells"
-    note = f"{cells} of the {parser.role} table held no {kind} and counted as blank"
-    return column, kind, note if strays else None
+        return parser.typed(name, Kind.CATEGORY, hints)[0], Kind.CATEGORY, 0
+    return column, kind, strays
 
 
 def _check_headers(spellings: list[dict[str, str]], parsers: Mapping[str, Parser]) -> None:

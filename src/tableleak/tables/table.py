@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -44,7 +44,19 @@ class Column:
     kind: Kind
     names: Mapping[str, str]
     left_out: str | None = None
-    note: str | None = None
+    strays: Mapping[str, int] = field(default_factory=dict)
+    """How many filled cells of each table could not be read as the kind, and count as blank."""
+
+    @property
+    def note(self) -> str | None:
+        counts = [
+            f"{count:,} cell{'s' * (count > 1)} of the {role} table"
+            for role, count in self.strays.items()
+            if count
+        ]
+        return (
+            f"{' and '.join(counts)} held no {self.kind} and counted as blank" if counts else None
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

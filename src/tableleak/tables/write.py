@@ -64,7 +64,10 @@ def _write_delimited(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
 
 def _as_text(column: pd.Series) -> pd.Series:
     text = column.astype(str)
-    harmless = text.str.fullmatch(r"[+-]+|[+-][\d.,]+([eE][+-]?\d+)?")
+    # Amounts and phone numbers can run nothing, and must reach a generator as they were.
+    harmless = text.str.fullmatch(
+        r"[+-]+|[+-][$€£¥₹]?[\d.,() -]+([eE][+-]?\d+| ?[%$€£¥₹]| [^\W\d]+)?"
+    )
     return text.mask(text.str.match(FORMULA_START) & ~harmless, "'" + text)
 
 
