@@ -105,7 +105,8 @@ def spell_dates(new: pd.Series, text: pd.Series, typed: pd.Series) -> pd.Series:
     """`new` in the layout in which `text` spells `typed`; in ISO 8601 if there is no one layout."""
     cells, times = _examples(text, typed)
     if all(re.fullmatch(r"\d{8}(\.0)?", cell) for cell in cells):
-        return pd.Series(pd.DatetimeIndex(new).strftime("%Y%m%d"), dtype="str")
+        compact = pd.Series(pd.DatetimeIndex(new).strftime("%Y%m%d"), dtype="str")
+        return compact if isinstance(text.iloc[0], str) else compact.astype(int)
     zones = [_ZONE.fullmatch(cell) for cell in cells]
     tokens = [_TOKEN.findall(z[1] if z else cell) for z, cell in zip(zones, cells, strict=True)]
     layouts = [(len(t), z[2] if z else "") for t, z in zip(tokens, zones, strict=True)]
