@@ -2,15 +2,17 @@
 
     python benchmarks/generator_leakage.py DATA/releases [--models FOLDER]
 
-Each table has 1,000 training, holdout and reference rows. R2 is that of XGBoost, trained on a
-release and tested on the holdout, and is the mean over five releases of one model.
+Each table has 1,000 training, holdout and reference rows. Verdicts and AUCs are over five releases
+of one model. R2, of XGBoost trained on a release and tested on the holdout, is over twenty.
 """
 
 import argparse
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import sem
 
 from tableleak.auditing import audit
 from tableleak.generators import load_generator, make_generator
@@ -22,15 +24,16 @@ MODELS = {"default": {}, "plain": {"plain": True, "epochs": 40}}
 
 
 def measure(generator, tables, target, label, seed, tendency=1):
-    releases = [generator.sample(1_000, seed=seed + n, tendency=tendency) for n in range(5)]
-    result = audit(**tables, synthetic=releases[0], explain=False)
-    aucs = {name: attack.auc.value for name, attack in result.attacks.items() if attack.auc}
+    releases = [generator.sample(1_000, seed=seed + n, tendency=tendency) for n in range(20)]
+    results = [audit(**tables, synthetic=release, explain=False) for release in releases[:5]]
+    aucs = {n: np.mean([r.attacks[n].auc.value for r in results]) for n in results[0].attacks}
     real = {role: tables[role] for role in ("train", "holdout")}
     scores = [measure_quality(**real, synthetic=r, target=target)["utility"] for r in releases]
+    values = [score.value for score in scores]
     print(
-        f"  {label}: {result.verdict}, LevAtt {aucs['levatt']:.3f}, highest AUC "
-        f"{max(aucs.values()):.3f}, R2 {np.mean([s.value for s in scores]):.3f} "
-        f"(real rows: {scores[0].real:.3f})",
+        f"  {label}: {dict(Counter(r.verdict.value for r in results))}, "
+        f"LevAtt {aucs['levatt']:.3f}, highest AUC {max(aucs.values()):.3f}, "
+        f"R2 {np.mean(values):.3f} +- {sem(values):.3f} (real rows: {scores[0].real:.3f})",
         flush=True,
     )
 

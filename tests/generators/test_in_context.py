@@ -10,6 +10,7 @@ import pytest
 
 pytest.importorskip("openai")
 
+from tableleak.cli.generate import generate as command
 from tableleak.errors import InputError
 from tableleak.generators import IncompleteError, chat, make_generator
 
@@ -151,3 +152,15 @@ def test_openais_key_is_not_sent_to_another_server(generate, server, monkeypatch
     monkeypatch.setenv(chat.KEY_VARIABLE, "for-this-server")
     generate(1)
     assert [r["key"] for r in server.requests] == ["Bearer none", "Bearer for-this-server"]
+
+
+def test_the_command_writes_those_rows_over_no_other_file(server, people, tmp_path):
+    people.to_csv(tmp_path / "train.csv", index=False)
+    (tmp_path / "partial1-a.csv").write_text("earlier")
+    server.script[:] = [None, refusal(402)]
+    options = {"generator": "in-context", "endpoint": server.endpoint, "model": "m"}
+    with pytest.raises(InputError, match="quota"):
+        command(train=tmp_path / "train.csv", out=tmp_path / "a.csv", **options)
+    assert (tmp_path / "partial1-a.csv").read_text() == "earlier"
+    assert len((tmp_path / "partial2-a.csv").read_text().splitlines()) == 31
+    assert not (tmp_path / "a.csv").exists()

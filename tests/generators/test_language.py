@@ -173,6 +173,15 @@ def test_row_attention_equals_the_models_own():
     torch.testing.assert_close(torch.cat(steps, 1), expected, atol=5e-3, rtol=0)
 
 
+def test_a_processor_without_bfloat16_opens_models_and_trains(people, small, tmp_path, monkeypatch):
+    make_generator(**small, epochs=1).fit(people, seed=0).save(tmp_path / "model")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    trained = make_generator(**small, epochs=1).fit(people, seed=0)
+    for generator in (trained, load_generator(tmp_path / "model", device="cpu")):
+        assert generator.model.dtype == torch.float32
+        assert generator.sample(20, seed=0)["age"].between(18, 89).all()
+
+
 def test_muon_equals_pytorchs():
     torch.manual_seed(0)
     ours, theirs = ([torch.ones(8, 24), torch.ones(24, 8)] for _ in range(2))

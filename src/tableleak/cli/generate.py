@@ -1,6 +1,9 @@
 """`tableleak generate`."""
 
+import itertools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +15,8 @@ from tableleak.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from tableleak.generators.tuning import Tuning
 
 _TRAINED = ("digits", "text")
 _GENERATORS = (*_TRAINED, "in-context", "tabpfn")
@@ -95,7 +100,7 @@ def generate(
     copy_tolerance: common.CopyTolerance = None,
 ) -> None:
     """Make a synthetic table with a language model. Run it again to resume interrupted training."""
-    from tableleak.generators import IncompleteError, load_generator, make_generator
+    from tableleak.generators import load_generator, make_generator
     from tableleak.generators.examples import check_request
     from tableleak.generators.tuning import SPENDS_PRIVACY, tune_tendency
     from tableleak.tables import check_table_path, load_tables, write_table
@@ -127,75 +132,82 @@ def generate(
     check_request(1 if rows is None else rows, seed)
     check_table_path(out)
     checkpoint = out.with_name(f"{out.name}.checkpoint") if name in _TRAINED and not load else None
-    partial = out.with_name(f"partial-{out.name}") if name == "in-context" else None
-    check_outputs([out, save, checkpoint, partial], [train, holdout, reference, schema, load])
+    check_outputs([out, save, checkpoint], [train, holdout, reference, schema, load])
+    real: dict[str, Any] = {"train": train, "holdout": holdout, "reference": reference}
     if tuned:  # a fault in these should not wait for training to end
-        load_tables({"train": train, "holdout": holdout, "reference": reference}, reading)
+        load_tables(real, reading)
 
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # they would tear our own
-    with common.progress():
-        made: Any
-        if load:
-            made = load_generator(load, device=device, **sampling)
-        else:
-            extras = _given(device=device, checkpoint=checkpoint, reading=reading)
-            made = make_generator(name, **options, **sampling, **extras)
-            if checkpoint and checkpoint.exists():
-                tell(f"Resuming from {checkpoint}")
-            try:
-                made.fit(train, seed=seed)
-            except KeyboardInterrupt:
-                if checkpoint and checkpoint.exists():
-                    tell(f"Run the same command to resume from {checkpoint} (sensitive).")
-                raise
-        if save:
-            made.save(save)
-            tell(f"Wrote {save}, which is as sensitive as the real rows: keep it with them")
-        table: pd.DataFrame | None
-        if tuned:
-            tuning = tune_tendency(
-                made,
-                train=train,
-                holdout=holdout,
-                reference=reference,
-                rows=rows,
-                seed=seed,
-                tolerance=tolerance,
-                reading=reading,
-            )
-            table = tuning.table
-        else:
-            try:
-                table = made.sample(rows or made.schema.rows, seed=seed)
-            except IncompleteError as error:
-                if partial:
-                    write_table(error.table, partial)
-                    tell(f"Wrote the {len(error.table):,} rows made so far to {partial}")
-                raise
-
-    if tuned:
-        from tableleak.report.terminal import print_audit
-
-        print_audit(tuning.result.to_dict())
-        if table is None:
-            tell(f"No tendency up to {max(tuning.tried):g} meets the tolerance; nothing written.")
-        else:
-            print(f"The smallest tendency that meets the tolerance is {tuning.tendency:g}.")
-    if table is not None:
+    with _resumable(checkpoint):
+        with common.progress():
+            made: Any
+            if load:
+                made = load_generator(load, device=device, **sampling)
+            else:
+                options |= _given(device=device, checkpoint=checkpoint, reading=reading)
+                made = make_generator(name, **options, **sampling).fit(real["train"], seed=seed)
+            if save:
+                made.save(save)
+                tell(f"Wrote {save}, which is as sensitive as the real rows: keep it with them")
+            tuning = None
+            if tuned:
+                tuning = tune_tendency(
+                    made, **real, rows=rows, seed=seed, tolerance=tolerance, reading=reading
+                )
+            else:
+                table = _sample(made, rows, seed, out)
+        if tuning:
+            table = _show(tuning)
         write_table(table, out)
-        tell(
-            f"Wrote {len(table):,} rows to {out}"
-            + ". Audit it before you release it." * (not tuned)
-        )
+    tell(f"Wrote {len(table):,} rows to {out}" + ("" if tuned else ". Audit it before release."))
     if budget := getattr(made, "budget", None):
         print(f"Differentially private: epsilon {budget['epsilon']:.4g}, delta {budget['delta']:g}")
+    if tuning:
+        raise typer.Exit(common.EXIT_STATUS[tuning.result.verdict])
+
+
+@contextmanager
+def _resumable(checkpoint: Path | None) -> Iterator[None]:
+    """Remove the checkpoint after a success. After anything else, say that it is there."""
+    if checkpoint and checkpoint.exists():
+        tell(f"Resuming from {checkpoint}")
+    try:
+        yield
+    except BaseException:
+        if checkpoint and checkpoint.exists():
+            tell(f"Kept {checkpoint} to resume from. It is as sensitive as the real rows.")
+        raise
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
-    if tuned:
-        status = common.EXIT_STATUS[tuning.result.verdict]
+
+
+def _sample(generator: Any, rows: int | None, seed: int | None, out: Path) -> "pd.DataFrame":
+    from tableleak.generators import IncompleteError
+    from tableleak.tables import write_table
+
+    try:
+        table: pd.DataFrame = generator.sample(rows or generator.schema.rows, seed=seed)
+    except IncompleteError as error:
+        names = (out.with_name(f"partial{number}-{out.name}") for number in itertools.count(1))
+        partial = next(name for name in names if not name.exists())
+        write_table(error.table, partial)
+        tell(f"Wrote the {len(error.table):,} rows made so far to {partial}")
+        raise
+    return table
+
+
+def _show(tuning: "Tuning") -> "pd.DataFrame":
+    """Print what tuning found, and return its table or else end the command."""
+    from tableleak.report.terminal import print_audit
+
+    print_audit(tuning.result.to_dict())
+    if tuning.table is None:
+        tell(f"No tendency up to {max(tuning.tried):g} meets the tolerance; nothing written.")
         raise typer.Exit(
-            status if table is not None else status or common.EXIT_STATUS["inconclusive"]
+            common.EXIT_STATUS["leak" if tuning.result.verdict == "leak" else "inconclusive"]
         )
+    print(f"The smallest tendency that meets the tolerance is {tuning.tendency:g}.")
+    return tuning.table
 
 
 def _given(**options: object) -> dict[str, Any]:
