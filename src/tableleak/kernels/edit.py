@@ -37,12 +37,13 @@ def min_edit_distance(queries: Bytes, strings: Bytes) -> Ints:
     strings, _ = _distinct(strings, alphabet)
     if max(queries.shape[1], strings.shape[1]) > MAX_LENGTH:
         raise ValueError(f"strings are limited to {MAX_LENGTH} bytes")
-    # A block holds strings of one length. The fullest go first: they bring the bound down soonest.
+    # A block holds strings of similar length. Typical ones go first, to bring the bound down early.
     lengths = np.count_nonzero(strings, axis=1)
-    groups = sorted((np.flatnonzero(lengths == n) for n in np.unique(lengths)), key=len)[::-1]
-    lanes = np.concatenate([np.pad(group, (0, -len(group) % LANES), "edge") for group in groups])
+    blocks = np.pad(np.argsort(lengths, kind="stable"), (0, -len(lengths) % LANES), "edge")
+    blocks = blocks.reshape(-1, LANES)
+    blocks = blocks[np.argsort(np.abs(np.arange(len(blocks)) - len(blocks) // 2), kind="stable")]
     cuts = slices(len(queries), len(strings) * (strings.shape[1] + _BITS) ** 2 / 100)
-    shared = strings, lengths, lanes.reshape(-1, LANES), int(alphabet[-1]) + 1
+    shared = strings, lengths, blocks, int(alphabet[-1]) + 1
     return np.concatenate(run_blocks(_search, [queries[c] for c in cuts], *shared))[inverse]
 
 
@@ -82,22 +83,28 @@ def _search(queries: Bytes, strings: Bytes, lengths: Ints, blocks: Ints, letters
         for j in range(width):
             sizes[q] += queries[q, j] != 0
         best[q] = max(sizes[q], lengths[blocks[0, 0]])
-    # where[strip, letter, lane] has a bit for each row of the strip that holds the letter.
-    where = aligned((strings.shape[1] // _BITS + 1) * letters * LANES, np.uint16)
+    # where[strip, letter, lane] has a bit for each row of the strip that holds the letter. Two more
+    # entries follow the letters: a bit for each row in use, and their number.
+    entries = letters + 2
+    where = aligned((strings.shape[1] // _BITS + 1) * entries * LANES, np.uint16)
     carries = aligned(2 * (width + 1) * LANES, np.uint16)
     found = aligned(LANES, np.uint16)
     for block in blocks:
-        m = lengths[block[0]]
-        pad = -m % _BITS
-        for i in range((m + pad) // _BITS * letters * LANES):
+        shortest, longest = lengths[block[0]], lengths[block[-1]]
+        strips = (longest + _BITS - 1) // _BITS
+        for i in range(strips * entries * LANES):
             where[i] = 0
+        # All lanes end in the last row. Rows above a string are idle, and pass the top border on.
         for lane in range(LANES):
-            for i in range(m):
-                strip, bit = divmod(i + pad, _BITS)
-                where[(strip * letters + strings[block[lane], i]) * LANES + lane] |= 1 << bit
+            length = lengths[block[lane]]
+            for i in range(length):
+                strip, bit = divmod(i + strips * _BITS - length, _BITS)
+                where[(strip * entries + strings[block[lane], i]) * LANES + lane] |= 1 << bit
+                where[(strip * entries + letters) * LANES + lane] |= 1 << bit
+                where[(strip * entries + letters + 1) * LANES + lane] += 1
         for q in range(count):
-            if abs(sizes[q] - m) < best[q] and _beats(
-                queries, q, sizes[q], m, best[q], where, letters, carries, found
+            if max(shortest - sizes[q], sizes[q] - longest) < best[q] and _beats(
+                queries, q, sizes[q], shortest, longest, best[q], where, entries, carries, found
             ):
                 for lane in range(LANES):
                     best[q] = min(best[q], found[lane])
@@ -109,39 +116,43 @@ def _beats(
     queries: Bytes,
     q: int,
     n: int,
+    shortest: int,
     m: int,
     best: int,
     where: Ints,
-    letters: int,
+    entries: int,
     carries: Ints,
     found: Ints,
 ) -> bool:
-    """Whether a lane is closer than `best`; if so, `found` is exact for every such lane."""
-    slack = (best - 1 - abs(n - m)) // 2
-    lowest, highest = min(0, n - m) - slack, max(0, n - m) + slack
+    """Whether a lane is closer than `best`; if so, `found` is exact for every such lane.
+
+    The query has `n` letters, and the lanes from `shortest` to `m`.
+    """
+    lowest = min(n - m, (n - m - (m - shortest) - best + 2) // 2)
+    highest = max(n - m, (n - m + best - 1) // 2)
     zero = splat(np.uint16(0))
     corner = zero  # the distance at the strip's top row, in the column before its first
     diagonal = zero + n
-    pad = -m % _BITS  # the first strip's low bits are idle, and pass the top border through
-    top, start, filled = 0, 0, 0
+    pad = -m % _BITS
+    start = filled = 0
     for strip in range((m + pad) // _BITS):
         bottom = (strip + 1) * _BITS - pad
-        stop = min(n, bottom + highest)
+        stop = max(0, min(n, bottom + highest))
         for j in range(filled, stop):  # outside the band, distances are taken to rise
             store(carries, 2 * j * LANES, zero + 1)
             store(carries, (2 * j + 1) * LANES, zero)
         filled = stop
-        rise, fall = zero + (_ONES << (_BITS - (bottom - top))), zero
+        rise, fall = load(where, ((strip + 1) * entries - 2) * LANES), zero
         for j in range(start, stop):
             more, less = load(carries, 2 * j * LANES), load(carries, (2 * j + 1) * LANES)
-            same = load(where, (strip * letters + queries[q, j]) * LANES) | less
+            same = load(where, (strip * entries + queries[q, j]) * LANES) | less
             level = (((same & rise) + rise) ^ rise) | same | fall
             up, down = fall | ((level | rise) ^ _ONES), level & rise
             store(carries, 2 * j * LANES, up >> (_BITS - 1))
             store(carries, (2 * j + 1) * LANES, down >> (_BITS - 1))
             up = (up + up) | more
             rise, fall = (down + down) | less | ((level | up) ^ _ONES), level & up
-        corner = corner + (bottom - top)
+        corner = corner + load(where, ((strip + 1) * entries - 1) * LANES)
         following = max(0, bottom + lowest)
         for j in range(start, following):
             corner = corner + load(carries, 2 * j * LANES) - load(carries, (2 * j + 1) * LANES)
@@ -150,6 +161,6 @@ def _beats(
             diagonal = diagonal + load(carries, 2 * j * LANES) - load(carries, (2 * j + 1) * LANES)
         if not any_lane(diagonal < best):
             return False
-        top, start = bottom, following
+        start = following
     store(found, 0, diagonal)
     return True
