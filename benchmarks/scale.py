@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py DATA [start] [adult] [sdmetrics] [shapes] [million]
 
-`sdmetrics` needs `pip install --no-deps sdmetrics tqdm plotly`; tableleak does not depend on it.
+The part `sdmetrics` needs SDMetrics installed by hand; tableleak does not depend on it.
 """
 
 import os
@@ -66,7 +66,12 @@ def adult(data, scratch):
     audit("mostly_adult", adult_paths(data), scratch)
 
 
-def sdmetrics(data, _, rows=5_000):
+def sdmetrics(data, _):
+    for rows in (5_000, 10_000):
+        against_sdmetrics(data, rows)
+
+
+def against_sdmetrics(data, rows):
     from sdmetrics.single_table import DCROverfittingProtection
 
     train, holdout, release = (pd.read_csv(path, nrows=rows) for path in adult_paths(data))
@@ -78,7 +83,9 @@ def sdmetrics(data, _, rows=5_000):
     begin = time.perf_counter()
     tableleak.audit(train=train, holdout=holdout, synthetic=release)
     middle = time.perf_counter()
-    DCROverfittingProtection.compute(train, release, holdout, {"columns": kinds})
+    DCROverfittingProtection.compute(
+        train, release, holdout, {"tables": {"t": {"columns": kinds}}}, "t"
+    )
     ours, theirs = middle - begin, time.perf_counter() - middle
     print(f"{rows:,} rows: {ours:.2f} s against SDMetrics' {theirs:.2f} s, {theirs / ours:.1f}x")
 

@@ -13,6 +13,7 @@ from tableleak.attacks.evidence import Evidence
 from tableleak.kernels.forest import forest_probability
 
 _BATCH = 128  # rows of each table in a step
+_PASSES, _MOST_STEPS = 25, 4_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Classifier:
 class Logan:
     """The logit of a neural discriminator with one hidden layer, trained with Adam.
 
-    It takes `steps` steps on balanced batches, or more if it needs them to see the whole release.
+    It takes `steps` steps on balanced batches, or more for a large release, which it sees in full.
     """
 
     hidden: int = 128
@@ -60,7 +61,8 @@ class Logan:
             np.maximum(hidden, 0, out=hidden)
             return hidden, hidden @ outer + offset
 
-        steps = max(self.steps, -(-len(synthetic) // _BATCH))
+        one_pass = -(-len(synthetic) // _BATCH)
+        steps = max(self.steps, one_pass, min(_PASSES * one_pass, _MOST_STEPS))
         ones, zeros = (
             np.resize(rng.permutation(len(rows)), (steps, _BATCH))
             for rows in (synthetic, reference)

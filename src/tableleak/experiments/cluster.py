@@ -128,6 +128,8 @@ def _local_cluster(workers: int | None) -> Iterator[Any]:
                 memory_limit=0,
                 silence_logs=logging.CRITICAL,
                 env={"NUMBA_NUM_THREADS": "1"},
+                # Ctrl-C reaches the workers too. Closing the cluster ends them, with no traceback.
+                preload=["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
             ) as cluster,
         ):
             yield cluster
