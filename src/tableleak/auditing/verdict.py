@@ -149,7 +149,7 @@ def _attack_leaks(findings: Findings, tolerance: Tolerance, sound: bool) -> Iter
             tprs[name] = tpr.value
     if aucs:
         name = max(aucs, key=lambda name: abs(aucs[name] - 0.5))
-        also = f" {len(aucs)} attacks are past the tolerance." if len(aucs) > 1 else ""
+        also = f" The AUCs of {len(aucs)} attacks are past the tolerance." if len(aucs) > 1 else ""
         yield (
             f"The {name} attack tells training rows from holdout rows: AUC {aucs[name]:.2f}, "
             f"where 0.50 is guessing.{also}"
