@@ -24,7 +24,7 @@ class TendencyLogitsProcessor(LogitsProcessor):
             raise InputError("The tendency and its epsilon must be numbers above 0.")
         self.tendency, self.epsilon = tendency, epsilon
 
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         if self.tendency == 1:
             return scores
         logits = scores.to(torch.promote_types(scores.dtype, torch.float32))  # (rows, tokens)
