@@ -96,6 +96,9 @@ def test_3_a_filler_in_most_cells_hides_no_identifier(filler):
     [
         lambda release, x: release.assign(x=x.astype(int).map("{:,}".format)),
         lambda release, x: release.assign(x="+0" + x),
+        lambda release, x: release.assign(x="+1" + x),
+        lambda release, x: release.assign(x="P" + x),
+        lambda release, x: release.assign(cost=x.astype(float)),
         lambda release, x: release.assign(ward="billed to " + x),
         lambda release, x: release.drop(columns="x").assign(sex=x),
     ],
@@ -108,6 +111,19 @@ def test_3_identifiers_are_found_respelled_or_in_another_column(hide):
     assert result.copied_values["x"].train_matched == 400
 
 
+def test_3_addresses_among_numbers_and_under_another_domain():
+    tables = numbered(honest(), "mail", "person{}@example.org".format, (0, 400, 800))
+    moved = tables["train"]["mail"].str.replace(".org", ".com")
+    release = tables["synthetic"].assign(mail=moved)
+    assert audit(**tables | {"synthetic": release}, attacks="dcr").verdict == "leak"
+    tables = each(
+        tables, lambda t: t.assign(cost=t["cost"].astype(str).mask(t.index < 15, t.pop("mail")))
+    )
+    assert audit(**tables, attacks="dcr").verdict != "leak"
+    tables["synthetic"].loc[:14, "cost"] = tables["train"]["cost"][:15]
+    assert "values of column 'cost'" in audit(**tables, attacks="dcr").reasons[0]
+
+
 def test_3_an_index_that_holds_identifiers_is_a_column(tmp_path):
     tables = each(accounts(honest()), lambda t: t.set_index("x").rename_axis(None))
     tables["synthetic"].index = tables["train"].index
@@ -115,6 +131,9 @@ def test_3_an_index_that_holds_identifiers_is_a_column(tmp_path):
     tables["synthetic"].to_parquet(tmp_path / "s.parquet")
     for release in (tables["synthetic"], tmp_path / "s.csv", tmp_path / "s.parquet"):
         assert audit(**tables | {"synthetic": release}, attacks="dcr").verdict == "leak"
+    plain = accounts(honest())
+    with pytest.raises(InputError, match="no column 'index'"):
+        audit(**plain | {"synthetic": plain["synthetic"].set_index(plain["train"]["x"])})
     with pytest.raises(InputError, match="no column 'index'"):
         audit(**honest() | {"synthetic": tables["synthetic"]})
 

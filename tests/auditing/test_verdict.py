@@ -105,6 +105,17 @@ def test_a_release_in_other_units_or_labels_never_passes(tables):
         assert "unlike any real one" in result.reasons[0]
 
 
+def test_a_few_markers_among_numbers_or_a_sparse_identifier_do_not_block_a_pass(tables):
+    def untidy(role, table):
+        mails = pd.Series([f"{role}{i}@example.org" for i in range(9)])
+        cost = table["cost"].astype(str).mask(table.index < 4, "not known")
+        return table.assign(cost=cost, mail=mails, on_phone=table["age"] * 3)
+
+    result = audit(**{role: untidy(role, table) for role, table in tables.items()}, attacks="dcr")
+    assert result.verdict == "pass"
+    assert list(result.copied_values) == ["cost", "mail"]
+
+
 def test_many_unreadable_cells_in_a_release_never_pass(tables):
     release = tables["synthetic"].astype({"cost": str})
     release.loc[:199, "cost"] = "about " + release["cost"][:200]

@@ -171,7 +171,7 @@ def test_measurements_that_look_like_identifiers_stay_measurements_through_a_red
     patterns = {"fee": r"[\d.]+ EUR", "clock": r"\d\d:\d\d:\d\d", "born": r"\d{8}"}
     assert all(drawn[name].str.fullmatch(pattern).all() for name, pattern in patterns.items())
     whole = redraw(table.astype({"born": int}), seed=0)["born"]
-    assert whole.dtype == int and pd.to_datetime(whole, format="%Y%m%d").notna().all()
+    assert whole.dtype == int and pd.to_datetime(whole.astype(str), format="%Y%m%d").notna().all()
 
 
 def test_a_totals_row_is_dropped_only_if_it_is_one(tmp_path):

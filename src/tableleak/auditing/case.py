@@ -50,7 +50,10 @@ class Case:
     def _cells(self, column: Column, role: str) -> pd.Series:
         if role not in column.names:
             return pd.Series([], dtype="str")
-        return self.tables[role].frame[column.names[role]]
+        table, name = self.tables[role], column.names[role]
+        if _has_strays(column):
+            return table.raw[name].astype("str").where(table.frame[name].isna())
+        return table.frame[name]
 
     def _real_cells(self, column: Column) -> pd.Series:
         cells: pd.Series = pd.concat([self._cells(column, role) for role in self.real])
@@ -72,6 +75,8 @@ class Case:
             return False
         if any(role not in column.names for role in self.real):
             return False
+        if _has_strays(column):
+            return True
         if column.kind is not Kind.NUMBER or column.left_out:
             return not column.kind.is_compared
         # Long whole numbers single a row out, even if they are amounts.
@@ -140,6 +145,11 @@ class Case:
             return "used"
 
         return [ColumnUse(c.name, c.kind.value, use(c), c.note) for c in self.tables.schema]
+
+
+def _has_strays(column: Column) -> bool:
+    """Whether training rows have words among a column's numbers or dates, which may name them."""
+    return column.strays.get("train", 0) >= 3
 
 
 def _joinable(frame: pd.DataFrame) -> pd.DataFrame:

@@ -73,7 +73,7 @@ def check_people(tables: Tables) -> Iterator[Check]:
             continue
         train, holdout = (tables[role].frame[column.names[role]] for role in ("train", "holdout"))
         ours, theirs = np.split(people(pd.concat([train, holdout])), [len(train)])
-        filler = is_filler(np.bincount(ours, minlength=theirs.max() + 1), len(ours))
+        filler = is_filler(np.bincount(ours, minlength=theirs.max() + 1))
         shared = np.isin(theirs, ours) & ~filler[theirs]
         if shared.mean() <= 0.2 or (train.is_unique and is_row_counter(train)):
             continue

@@ -16,6 +16,7 @@ from tableleak.tables.cells import is_filler, label_keys, matches
 from tableleak.tables.cells import replace as replace_text
 
 _PASSAGE = 8  # words
+_LONG = 1e8  # smaller numbers in other columns are hit by chance
 _DISTINCTIVE = 7  # letters and digits
 _PERSONAL = re.compile(
     "account|acct|iban|card|phone|mobile|ssn|passport|mrn|nhs|mail", re.IGNORECASE
@@ -58,12 +59,14 @@ def is_drawn_from_a_range(train: pd.Series, holdout: pd.Series, release: pd.Seri
 
 
 def loose_text(release: Table) -> pa.Array:
-    """The release's cells and words of text that are long enough to name someone."""
+    """The release's cells, words and numbers that are long enough to name someone."""
     cells = []
     for name, kind in release.kinds.items():
         raw = release.raw[name]
         is_text = kind not in (Kind.NUMBER, Kind.DATE)
         cells.append(label_keys(raw if is_text else raw[release.frame[name].isna().to_numpy()])[1])
+        if release.frame[name].dtype.kind in "if" and kind is Kind.NUMBER:
+            cells.append(label_keys(raw[(release.frame[name] >= _LONG).fillna(False)])[1])
     whole = pa.concat_arrays(cells)
     words = pc.list_flatten(pc.utf8_split_whitespace(whole.filter(pc.match_substring(whole, " "))))
     keys = _bare(pa.concat_arrays([whole, words]))
@@ -83,11 +86,13 @@ def match_values(real: pd.Series, release: pd.Series, elsewhere: pa.Array, kind:
     if kind is Kind.TEXT:
         found |= _match_passages(keys, ours, theirs, found.weight)
     else:
+        cores = np.asarray(_core(keys, bare).dictionary_encode().indices)
+        found |= match_keys(cores[ours], cores[theirs])
         # Numbers handed out in a row never repeat, yet a made-up one hits them easily.
         numbers = _numbers(bare)[ours]
         found = replace(found, coincides=found.coincides | np.isin(numbers + 1, numbers))
     filled = np.asarray(pc.not_equal(bare, ""))[ours]
-    telling = filled & ~is_filler(1 / found.weight, filled.sum())
+    telling = filled & ~is_filler(np.bincount(ids[ours], filled).astype(np.int64))[ids[ours]]
     return Matches(
         np.where(telling, found.source, -1), found.coincides & telling, found.weight * telling
     )
@@ -96,6 +101,13 @@ def match_values(real: pd.Series, release: pd.Series, elsewhere: pa.Array, kind:
 def _bare(keys: pa.Array) -> pa.Array:
     """Without punctuation and leading zeros, which come and go as a file is saved."""
     return pc.utf8_ltrim(replace_text(keys, r"[^\pL\pN]+", ""), "0")
+
+
+def _core(keys: pa.Array, bare: pa.Array) -> pa.Array:
+    """What is left without a mail domain, or without the prefix and country code of a number."""
+    digits = pc.utf8_slice_codeunits(_bare(replace_text(keys, r"\D+", "")), -9)
+    core = pc.if_else(pc.match_substring(keys, "@"), _bare(replace_text(keys, "@.*", "")), digits)
+    return pc.if_else(pc.greater_equal(pc.utf8_length(core), _DISTINCTIVE), core, bare)
 
 
 def _numbers(keys: pa.Array) -> Floats:

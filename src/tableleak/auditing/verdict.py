@@ -203,7 +203,9 @@ def _doubts(findings: Findings, tolerance: Tolerance) -> Iterator[tuple[str, str
             break
     for name, count in findings.copied_values.items():
         only_ours = count.train_matched and not (count.holdout_matched or count.coinciding)
-        if only_ours or count.pooled_chance_p <= ALPHA or (count.excess_bound or 0) > 0.05:
+        tolerated = tolerance.copies * count.holdout_rate.value if count.holdout_rate else 1
+        excess = count.train_rate.value > tolerated and (count.excess_bound or 0) > tolerance.tpr
+        if only_ours or excess or count.pooled_chance_p <= ALPHA:
             yield (
                 f"The release may repeat real values of column {name!r}: it has "
                 + _against_holdout(count, "values"),

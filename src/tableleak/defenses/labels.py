@@ -7,6 +7,7 @@ import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.defenses.identifiers import Lookalikes
+from tableleak.tables.cells import is_filler
 
 _AXES = 12  # a column with more labels is placed by random directions, not one-hot
 _BALANCED = 20  # the exact counts of more labels than this would tell who is in the table
@@ -26,6 +27,8 @@ class Labels:
         counts = np.bincount(codes[pool] + 1, minlength=len(distinct) + 1)[1:]
         is_open = is_text or counts[counts < common].sum() > counts.sum() / 2
         kept = counts >= (max(20, common, len(pool) / 50) if is_open else common)
+        if is_text:  # however many rows a person has, their name is no common label
+            kept &= is_filler(counts)
         self.names = np.array([*distinct[kept], None, None], dtype=object)
         self.made_up, self.rare = int(kept.sum()), int((~kept).sum())
         self.keys = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]

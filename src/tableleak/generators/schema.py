@@ -11,6 +11,7 @@ import pandas as pd
 from tableleak.defenses.identifiers import Lookalikes, fresh_identifiers
 from tableleak.defenses.rules import Ordering, find_orderings, keep_orderings
 from tableleak.generators.fields import CLOCKS, Category, Date, Field, Number, Text
+from tableleak.generators.forms import Form, learn_form
 from tableleak.tables import Kind, Table, as_floats, number_text
 from tableleak.tables.cells import Cells
 from tableleak.tables.dates import Dates
@@ -27,6 +28,7 @@ class Schema:
     rows: int
     """The size of the training table, and of a release unless another is asked for."""
     orderings: tuple[Ordering, ...] = ()
+    forms: tuple[tuple[str, Form], ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -49,11 +51,14 @@ class Schema:
             donors = order[np.searchsorted(before[name][order], after[name])]
             rows = np.where(after[name] == before[name], cells.index, donors)
             columns[name] = columns[name].take(rows).set_axis(cells.index)
-        return pd.DataFrame(columns)
+        return pd.DataFrame(
+            columns | {name: form.apply(columns[name]) for name, form in self.forms}
+        )
 
     def to_dict(self) -> dict[str, Any]:
         fields = [{"type": type(field).__name__, **asdict(field)} for field in self.fields]
-        return {"fields": fields, "rows": self.rows, "orderings": self.orderings}
+        forms = {"forms": self.forms} if self.forms else {}
+        return {"fields": fields, "rows": self.rows, "orderings": self.orderings, **forms}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -64,7 +69,11 @@ class Schema:
                 for key, value in field.items()
             }
             fields.append(_FIELDS[values.pop("type")](**values))
-        return cls(tuple(fields), stored["rows"], tuple(Ordering(*o) for o in stored["orderings"]))
+        orderings = tuple(Ordering(*rule) for rule in stored["orderings"])
+        forms = (
+            (name, Form(kind, *map(tuple, rest))) for name, (kind, *rest) in stored.get("forms", ())
+        )
+        return cls(tuple(fields), stored["rows"], orderings, tuple(forms))
 
 
 def learn_schema(
@@ -76,9 +85,11 @@ def learn_schema(
     in the vocabulary either.
     """
     frame = pd.concat(redrawn, ignore_index=True) if redrawn else table.frame
-    fields = []
+    fields, forms = [], []
     for name, kind in table.kinds.items():
         column, raw = frame[name].dropna(), table.raw[name]
+        if form := learn_form(kind, raw, table.frame[name], column):
+            forms.append((name, form))
         field: Field
         if column.empty:
             field = Category(name=name, labels=(), dtype=str(column.dtype))
@@ -100,7 +111,7 @@ def learn_schema(
             {name: as_floats(table.frame[name]) for name, own in table.kinds.items() if own is kind}
         )
     ]
-    return Schema(tuple(fields), len(table), tuple(orderings))
+    return Schema(tuple(fields), len(table), tuple(orderings), tuple(forms))
 
 
 def _number(name: str, column: pd.Series, raw: pd.Series, max_decimals: int | None) -> Number:

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tableleak.arrays import Bools, Floats, Ints
+from tableleak.arrays import Bools, Ints
 
 # What pandas, R, SQL, spreadsheets and the UCI tables write for "no value", in lower case.
 BLANKS = (
@@ -30,9 +30,10 @@ def replace(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return pc.replace_substring_regex(text, pattern, replacement)
 
 
-def is_filler(counts: Ints | Floats, cells: int) -> Bools:
-    """Whether a value that so many of a column's cells hold is too common to name anyone."""
-    return counts >= max(5, 0.05 * cells)
+def is_filler(counts: Ints) -> Bools:
+    """Which of a column's values, by their counts, are far too common to name anyone."""
+    usual = np.quantile(counts[counts > 0], 0.5, method="lower") if counts.any() else 1
+    return counts >= max(5 * usual, 0.05 * counts.sum())
 
 
 class Cells:
@@ -66,7 +67,7 @@ class Cells:
     @property
     def telling(self) -> Bools:
         """The cells that are neither blank nor a filler, such as "no comment"."""
-        return ~self.blank & ~is_filler(self.counts, self.counts[~self.blank].sum())
+        return ~self.blank & ~is_filler(self.counts * ~self.blank)
 
     @cached_property
     def blank(self) -> Bools:

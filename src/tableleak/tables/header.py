@@ -88,14 +88,14 @@ def holds_row_numbers(values: "pd.Series | pd.Index") -> bool:
 
 def index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """Whatever an index holds beyond row numbers is released with the table, so it is a column."""
-    names = frame.index.names
-    kept = [
-        level
-        for level, name in enumerate(names)
-        if name not in frame.columns
-        and (name is not None or not holds_row_numbers(frame.index.get_level_values(level)))
-    ]
-    frame = frame.rename_axis([INDEX if name is None else name for name in names])
-    return (frame.reset_index(kept, allow_duplicates=True) if kept else frame).reset_index(
-        drop=True
-    )
+    columns = []
+    for level, name in enumerate(frame.index.names):
+        values = pd.Series(frame.index.get_level_values(level))
+        if name is not None and name not in frame.columns:
+            columns.append(values)
+        elif name is not None and values.equals(frame[name].reset_index(drop=True)):
+            continue
+        elif name is not None or not holds_row_numbers(values):
+            columns.append(values.rename(INDEX))
+    frame = frame.reset_index(drop=True)
+    return pd.concat([*columns, frame], axis=1) if columns else frame

@@ -27,9 +27,11 @@ class Kind(StrEnum):
         return self not in (Kind.IDENTIFIER, Kind.TEXT)
 
 
-_ID_WORDS = {
-    *("id", "uid", "uuid", "guid", "key", "serial", "account", "acct", "iban"),
-    *("ssn", "nhs", "mrn", "phone", "mobile", "passport", "email", "mail"),
+_PERSONAL_WORDS = {"iban", "ssn", "nhs", "mrn", "phone", "mobile", "passport", "email", "mail"}
+_ID_WORDS = {"id", "uid", "uuid", "guid", "key", "serial", "account", "acct", *_PERSONAL_WORDS}
+_PEOPLE_WORDS = {
+    *("patient", "person", "subject", "participant", "respondent", "customer", "client", "user"),
+    *("member", "employee", "student", "first", "last", "full", "given", "family"),
 }
 _NUMBER_WORDS = {"number", "no", "nr", "num"}
 _FEW_VALUES = 12
@@ -71,9 +73,9 @@ def infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], w
     spaces = pc.mean(pc.count_substring(text, " ")).as_py()
     if spaces >= 4 and distinct > 50 and variety > 0.2:
         return Kind.TEXT
-    personal = mails or _name_hint(name) in _ID_WORDS
-    if variety >= 0.9 or (personal and _names_people(distinct, filled)):
-        return Kind.TEXT if spaces >= 1 and not personal else Kind.IDENTIFIER
+    keyed = mails or _name_hint(name) in _ID_WORDS
+    if variety >= 0.9 or mails or _names_people(name, distinct, filled):
+        return Kind.TEXT if spaces >= 1 and not keyed else Kind.IDENTIFIER
     return Kind.CATEGORY
 
 
@@ -81,8 +83,10 @@ def _identifies(name: str, tables: list[Floats], unique: float, cells: int, wide
     values, hint = np.concatenate(tables), _name_hint(name)
     if len(values) < 8 or (values % 1 != 0).any():
         return False
+    if hint in _PERSONAL_WORDS and np.median(values) < 1e5 and not _is_dense(tables, unique):
+        return False  # such as minutes on the phone
     if unique < 0.95:
-        return hint in _ID_WORDS and _names_people(len(np.unique(values)), cells)
+        return _names_people(name, len(np.unique(values)), cells)
     if hint in _ID_WORDS | _NUMBER_WORDS or name.lower() == INDEX or _is_dense(tables, unique):
         return True
     return is_long_integer(values) and not wide and _is_arbitrary(values)
@@ -110,9 +114,18 @@ def _is_arbitrary(values: Floats) -> bool:
     )
 
 
-def _names_people(distinct: int, cells: int) -> bool:
-    """Whether a repeating key has too many values to be a category such as a region."""
-    return distinct > 50 and distinct >= 0.05 * cells
+def _names_people(name: str, distinct: int, cells: int) -> bool:
+    """Whether a column of repeating values names people, and not, say, regions or shops."""
+    words, hint = _words(name), _name_hint(name)
+    of_a_person = words[-1:] == ["surname"] or words == ["name"] or hint in _PERSONAL_WORDS
+    of_a_person |= bool(_PEOPLE_WORDS.intersection(words[-2:-1])) and hint in {"name", *_ID_WORDS}
+    if of_a_person:
+        return distinct > _FEW_VALUES
+    return hint in _ID_WORDS and distinct > 50 and distinct >= 0.05 * cells
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 def _is_dense(numbers: Sequence[Floats], unique: float) -> bool:
@@ -124,5 +137,5 @@ def _is_dense(numbers: Sequence[Floats], unique: float) -> bool:
 
 def _name_hint(name: str) -> str:
     """The last word of a name: "id" for "PatientID", but "account" for "account number"."""
-    *_, before, last = ["", "", *map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))]
+    *_, before, last = ["", "", *_words(name)]
     return before if before in _ID_WORDS and last in {*_NUMBER_WORDS, "address"} else last
