@@ -113,8 +113,7 @@ def _drift_p_values(feature: Feature, rows: Ints, side: Bools) -> list[float]:
     codes = feature.codes[rows]
     if feature.units is None:
         return [_bin_test(codes, side)]
-    counts = np.bincount(codes)
-    placed = ((np.cumsum(counts) - counts / 2) / len(codes))[codes]
+    placed = ranks(codes)
     bins = np.where(feature.blank[rows], len(_EDGES) + 1, np.digitize(placed, _EDGES))
     last_digit = np.nan_to_num(feature.units[codes] % 10).astype(np.int64)  # another precision
     return [_rank_test(placed, side), _bin_test(bins, side), _bin_test(last_digit, side)]
@@ -128,8 +127,7 @@ def _apart_test(codes: Ints, side: Bools) -> float:
     return float(special.bdtrc(apart.sum() - 1, len(chances), chances.mean()))
 
 
-def _rank_test(values: Floats, side: Bools) -> float:
-    placed = ranks(values)
+def _rank_test(placed: Floats, side: Bools) -> float:
     gap = abs(placed[side].mean() - placed[~side].mean())
     error = placed.std() * (1 / side.sum() + 1 / (~side).sum()) ** 0.5
     return float(2 * special.ndtr(-gap / error)) if gap > _SMALLEST_DRIFT else 1.0
@@ -176,9 +174,8 @@ def _is_foreign(feature: Feature, real: Ints, synthetic: Ints) -> bool:
         return bool(len(theirs))
     counts = np.bincount(ours, minlength=theirs.max() + 1)
     if feature.kind is Kind.CATEGORY:
-        novelty = (counts == 1).sum() / len(
-            ours
-        )  # the chance that a fresh real row has a new label
+        # The chance that a fresh real row has a new label.
+        novelty = (counts == 1).sum() / len(ours)
         new = theirs[counts[theirs] == 0]
         varied = len(np.unique(new)) > 10 + (2 * novelty + _STRAY_SHARE) * len(theirs)
         return bool(varied or (len(new) > 5 and len(new) > (1 + novelty) / 2 * len(theirs)))

@@ -1,5 +1,6 @@
 """The parts of an audit's result. None holds a cell value, unless the user asked for labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -81,6 +82,12 @@ class CopyCount:
     """That the training rows are matched no more than is tolerated over how they coincide."""
     pooled_chance_p: float = 1.0
     """That training and holdout rows together are matched no more than they coincide."""
+
+
+def unexplained_copies(copies: Mapping[str, CopyCount]) -> int:
+    """Training rows that are copied verbatim, in a table where no two real rows are the same."""
+    exact = copies.get("exact")
+    return exact.train_matched if exact and not exact.coinciding else 0
 
 
 @dataclass(frozen=True)

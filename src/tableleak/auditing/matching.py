@@ -51,9 +51,14 @@ def row_keys(features: Sequence[Feature]) -> Ints:
     return _total([_hashed(feature.codes, c) for c, feature in enumerate(features)])
 
 
-def match_rows(features: Sequence[Feature], real: Ints, synthetic: Ints) -> dict[str, Matches]:
-    """All ways of matching whole rows, by the names that they have in a result."""
-    exact = near = match_keys(*(row_keys(features)[rows] for rows in (real, synthetic)))
+def match_rows(
+    features: Sequence[Feature], keys: Ints, real: Ints, synthetic: Ints
+) -> dict[str, Matches]:
+    """All ways of matching whole rows, by the names that they have in a result.
+
+    `keys` are the features' `row_keys`.
+    """
+    exact = near = match_keys(keys[real], keys[synthetic])
     for columns in codings(features, real, synthetic):
         hashes = [(_hashed(v[real], c), _hashed(v[synthetic], c)) for c, v in enumerate(columns)]
         ours, theirs = (_total(side) for side in zip(*hashes, strict=True))
@@ -67,7 +72,7 @@ def match_rows(features: Sequence[Feature], real: Ints, synthetic: Ints) -> dict
     return {
         "exact": exact,
         "near": near,
-        "close": _close(features, real, synthetic),
+        "close": _close(features, keys, real, synthetic),
         "rare_exact": replace(exact, weight=1.0 * (odd & ~exact.coincides)),
         "rare_near": replace(near, weight=1.0 * (odd & ~near.coincides)),
     }
@@ -83,9 +88,9 @@ def _total(hashes: Sequence[Ints]) -> Ints:
     return total
 
 
-def _close(features: Sequence[Feature], real: Ints, synthetic: Ints) -> Matches:
+def _close(features: Sequence[Feature], keys: Ints, real: Ints, synthetic: Ints) -> Matches:
     """Rows that a synthetic row is far nearer to than to any other distinct real row."""
-    keys = pd.factorize(row_keys(features)[real])[0]
+    keys = pd.factorize(keys[real])[0]
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
     source, coincides = np.full(len(first), -1), counts > 1
     if len(first) > 2:

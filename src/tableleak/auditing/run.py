@@ -91,7 +91,9 @@ def audit(
 
     with cluster(scheduler):
         announce("Counting copies")
-        rows = match_rows(case.features, pool.rows, case.synthetic) if case.features else {}
+        rows = (
+            match_rows(case.features, case.keys, pool.rows, case.synthetic) if case.features else {}
+        )
         values = case.match_identifiers()
         counts = count_copies(
             [*rows.values(), *values.values()], pool, release_rows, tolerance, rng

@@ -13,6 +13,7 @@ from tableleak.auditing.findings import (
     Findings,
     Tolerance,
     Verdict,
+    unexplained_copies,
 )
 from tableleak.report.words import COPY_KINDS, percent
 from tableleak.stats.intervals import difference
@@ -176,13 +177,13 @@ def _doubts(findings: Findings, tolerance: Tolerance) -> Iterator[tuple[str, str
         why = next((a.reason for a in findings.attacks.values() if a.status == "skipped"), None)
         if why and all(check.passed for check in findings.checks):
             yield f"No attack could run: {why}.", "Pass more rows, columns or attacks."
-    exact = findings.copies.get("exact")
-    if exact and exact.train_matched and not exact.coinciding:
+    if copied := unexplained_copies(findings.copies):
         yield (
             f"No two real rows are the same, yet the release has verbatim copies of "
-            f"{exact.train_matched:,} training row{'s' if exact.train_matched > 1 else ''}.",
+            f"{copied:,} training row{'s' if copied > 1 else ''}.",
             repair,
         )
+    exact = findings.copies.get("exact")
     significant = exact and exact.p is not None and exact.p <= ALPHA
     if significant and exact and exact.holdout_rate:
         gap = difference(exact.train_rate, exact.holdout_rate)

@@ -16,6 +16,7 @@ from uuid import uuid4
 from tableleak.errors import InputError
 from tableleak.experiments.faults import failure
 from tableleak.experiments.store import Record
+from tableleak.kernels.scheduler import connect, load_dask
 from tableleak.progress import announce
 
 _LOOPBACK = "127.0.0.1"
@@ -53,7 +54,7 @@ def run_jobs(jobs: Iterator[Job], scheduler: str | None, workers: int | None) ->
 
 def _drain(client: Any, jobs: Iterator[Job], alone: bool) -> list[Job]:
     """Keep the cluster busy until no job is left, and give those whose workers kept dying."""
-    dask = _dask()
+    dask = load_dask()
     finished = dask.as_completed(loop=client.loop)
     running: dict[Any, Job] = {}
     following: deque[Job] = deque()
@@ -87,18 +88,13 @@ def _drain(client: Any, jobs: Iterator[Job], alone: bool) -> list[Job]:
 
 @contextmanager
 def _connect(scheduler: str | None, workers: int | None) -> Iterator[Any]:
-    dask = _dask()
+    dask = load_dask()
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         # Tables travel with their jobs, so that workers need no shared disk.
         warnings.filterwarnings("ignore", "Sending large graph")
         target = scheduler or stack.enter_context(_local_cluster(workers))
-        try:
-            client = stack.enter_context(dask.Client(target, timeout=10, set_as_default=False))
-        except (OSError, ValueError):
-            raise InputError(
-                f"No Dask scheduler answers at {scheduler}. Give an address such as tcp://host:8786."
-            ) from None
+        client = stack.enter_context(connect(target))
         try:
             yield client
         except (ConnectionError, dask.comm.CommClosedError):
@@ -118,7 +114,7 @@ def _local_cluster(workers: int | None) -> Iterator[Any]:
     try:
         with (
             dask.config.set(untrimmed),
-            _dask().LocalCluster(
+            load_dask().LocalCluster(
                 n_workers=workers or CPU_COUNT,
                 threads_per_worker=1,
                 host=_LOOPBACK,
@@ -136,13 +132,3 @@ def _local_cluster(workers: int | None) -> Iterator[Any]:
     finally:  # Dask sets its workers' thread limits in our own environment
         for name in set(os.environ) - before:
             del os.environ[name]
-
-
-def _dask() -> Any:
-    try:
-        import distributed
-    except ModuleNotFoundError:
-        raise InputError(
-            'Benchmarks need Dask. In a clone of tableleak, run: pip install ".[benchmark]"'
-        ) from None
-    return distributed

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -77,3 +78,27 @@ class Examples:
             cells = self.draw(rng)
             for rows in np.array_split(rng.permutation(len(cells)), math.ceil(len(cells) / size)):
                 yield cells.iloc[rows]
+
+
+class ShownExamples:
+    """A generator that trains nothing: its model is shown batches of rows as it samples."""
+
+    def __init__(self, plain: bool, batch_size: int, reading: Reading | None) -> None:
+        self.plain, self.batch_size, self.reading = plain, batch_size, reading
+        self.examples: Examples | None = None
+
+    def fit(self, train: object, *, seed: int | None = None) -> Self:
+        """Study the table. The model is shown nothing before `sample`."""
+        rng = noise(seed)
+        self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
+        self.schema = self.examples.schema
+        return self
+
+    def _begin(
+        self, rows: int, seed: int | None
+    ) -> tuple[Iterator[pd.DataFrame], np.random.Generator]:
+        """The batches for one call of `sample`, and its source of randomness."""
+        if self.examples is None:
+            raise InputError("The generator has no rows to show yet. Call fit first.")
+        rng = check_request(rows, seed)
+        return self.examples.batches(self.batch_size, rng), rng

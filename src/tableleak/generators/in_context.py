@@ -4,15 +4,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
-from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
 from tableleak.generators import IncompleteError
 from tableleak.generators.chat import Chat
-from tableleak.generators.examples import Examples, check_request, training_table
+from tableleak.generators.examples import ShownExamples
 from tableleak.generators.fields import Category, Date, Field, Number
 from tableleak.progress import announce
 from tableleak.tables import Reading
@@ -26,7 +25,7 @@ _INSTRUCTIONS = (
 )
 
 
-class InContextGenerator:
+class InContextGenerator(ShownExamples):
     """Sends batches of rows to `model` at `endpoint`: redrawn ones, or real ones if `plain`."""
 
     def __init__(
@@ -47,25 +46,14 @@ class InContextGenerator:
             )
         if batch_size < 1 or not temperature >= 0:
             raise InputError("The batch size must be 1 or more, and the temperature 0 or more.")
+        super().__init__(plain, batch_size, reading)
         self.chat = Chat(endpoint, model, timeout)
-        self.plain, self.batch_size, self.temperature = plain, batch_size, temperature
-        self.reading = reading
-        self.examples: Examples | None = None
-
-    def fit(self, train: object, *, seed: int | None = None) -> Self:
-        """Study the table. Nothing is sent before `sample`."""
-        rng = noise(seed)
-        self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
-        self.schema = self.examples.schema
-        return self
+        self.temperature = temperature
 
     def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
         """The seed settles the prompts. What the server makes of them is up to the server."""
-        if self.examples is None:
-            raise InputError("The generator has no rows to show yet. Call fit first.")
-        rng = check_request(rows, seed)
+        batches, rng = self._begin(rows, seed)
         made: list[list[str]] = []
-        batches = self.examples.batches(self.batch_size, rng)
         try:
             while len(made) < rows:
                 announce("Asking the model", len(made) / rows)

@@ -1,21 +1,20 @@
 """Generating with TabPFN v2's unsupervised model, as appendix A.1 of "When Tables Leak" does."""
 
 import os
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
-from tableleak.generators.examples import Examples, check_request, training_table
+from tableleak.generators.examples import ShownExamples
 from tableleak.generators.fields import Coded, Date, Field, Number
 from tableleak.progress import announce
 from tableleak.tables import Reading
 
 
-class TabPFNGenerator:
+class TabPFNGenerator(ShownExamples):
     """Shows TabPFN batches of rows, on this computer: redrawn ones, or the real ones if `plain`."""
 
     def __init__(
@@ -30,23 +29,12 @@ class TabPFNGenerator:
     ) -> None:
         if batch_size < 2 or permutations < 1 or not temperature > 0:
             raise InputError("The batch size must be over 1, and the other options over 0.")
-        self.plain, self.batch_size = plain, batch_size
+        super().__init__(plain, batch_size, reading)
         self.temperature, self.permutations = temperature, permutations
-        self.reading = reading
         self.model = _unsupervised_model(device or "auto")
-        self.examples: Examples | None = None
-
-    def fit(self, train: object, *, seed: int | None = None) -> Self:
-        rng = noise(seed)
-        self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
-        self.schema = self.examples.schema
-        return self
 
     def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
-        if self.examples is None:
-            raise InputError("The generator has no rows to show yet. Call fit first.")
-        rng = check_request(rows, seed)
-        batches = self.examples.batches(self.batch_size, rng)
+        batches, rng = self._begin(rows, seed)
         parts: list[pd.DataFrame] = []
         with torch.random.fork_rng([]):
             torch.manual_seed(rng.integers(2**63))

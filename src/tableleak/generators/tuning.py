@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from tableleak.auditing import AuditResult, Tolerance, Verdict, audit
+from tableleak.auditing.findings import unexplained_copies
 from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
 from tableleak.progress import announce
@@ -78,8 +79,7 @@ def tune_tendency(
 
 
 def _meets(result: AuditResult, tolerance: Tolerance) -> bool:
-    exact = result.copies.get("exact")
-    if result.verdict is Verdict.LEAK or (exact and exact.train_matched and not exact.coinciding):
+    if result.verdict is Verdict.LEAK or unexplained_copies(result.copies):
         return False
     within = [
         abs(attack.auc.value - 0.5) <= tolerance.auc

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from tableleak.errors import InputError
+from tableleak.kernels.scheduler import connect
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -105,14 +106,7 @@ def cluster(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    try:
-        distributed = importlib.import_module("distributed")
-    except ImportError:
-        raise InputError('--scheduler needs Dask: pip install ".[benchmark]" in a clone.') from None
-    try:
-        client = distributed.Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from None
+    client = connect(scheduler)
     token = _client.set(client)
     try:
         if not client.nthreads():

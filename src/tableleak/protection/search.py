@@ -15,6 +15,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from tableleak.auditing import AuditResult, Verdict
+from tableleak.auditing.findings import unexplained_copies
 from tableleak.auditing.verdict import holdout_is_sound
 from tableleak.stats.intervals import z_score
 
@@ -36,12 +37,11 @@ class Grade(IntEnum):
 def grade(result: AuditResult) -> Grade:
     if result.verdict is not Verdict.INCONCLUSIVE:
         return Grade.PASS if result.verdict is Verdict.PASS else Grade.LEAK
-    exact, settings = result.copies.get("exact"), result.settings
-    if exact and exact.train_matched and not exact.coinciding:
+    if unexplained_copies(result.copies):
         return Grade.SIGNS
     if not holdout_is_sound(result.checks):  # members stand out then, whatever is done
         return Grade.QUIET
-    attacks = result.attacks.values()
+    attacks, settings = result.attacks.values(), result.settings
     p_values = [p for attack in attacks for p in (attack.auc_p, attack.tail_p)]
     p_values += [count.p for count in result.copies.values()]
     lowest = max((attack.auc_bounds.low for attack in attacks if attack.auc_bounds), default=0)

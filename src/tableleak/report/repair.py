@@ -1,14 +1,13 @@
 """A repair and a release's quality, for the terminal and as a page."""
 
-import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tableleak.report import words
-from tableleak.report.terminal import COLOURS, bullets, table
+from tableleak.report.terminal import COLOURS, bullets, plain_text, table
 from tableleak.report.words import Stored
 
 HEADLINES = {
@@ -122,9 +121,7 @@ def repair_summary(repair: Stored) -> RenderableType:
 
 
 def repair_text(repair: Stored) -> str:
-    output = io.StringIO()
-    Console(file=output, width=100).print(repair_summary(repair))
-    return output.getvalue()
+    return plain_text(repair_summary(repair))
 
 
 class Plot(NamedTuple):

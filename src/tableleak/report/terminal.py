@@ -20,8 +20,12 @@ def print_audit(result: Stored) -> None:
 
 
 def audit_text(result: Stored) -> str:
+    return plain_text(audit_summary(result))
+
+
+def plain_text(summary: RenderableType) -> str:
     output = io.StringIO()
-    Console(file=output, width=100).print(audit_summary(result))
+    Console(file=output, width=100).print(summary)
     return output.getvalue()
 
 

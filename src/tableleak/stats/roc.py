@@ -18,7 +18,7 @@ class Rate(Estimate):
     resolved: bool
 
 
-def ranks(scores: Floats) -> Floats:
+def ranks(scores: Floats | Ints) -> Floats:
     """Each score's share of lower scores, with ties (itself included) counted as half."""
     _, inverse, counts = np.unique(scores, return_inverse=True, return_counts=True)
     result: Floats = (np.cumsum(counts) - counts / 2)[inverse] / len(scores)

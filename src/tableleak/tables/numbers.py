@@ -101,12 +101,13 @@ def _narrow(values: Floats) -> Floats:
     with np.errstate(over="ignore"):
         single = values.astype(np.float32)
         scaled = values * 1024  # binary fractions such as 1048576.125 are meant as they stand
-    widened = (np.abs(single - values) <= 2e-15 * np.abs(values)) & (np.nan_to_num(scaled) % 1 != 0)
+    fits = np.abs(single - values) <= 2e-15 * np.abs(values)
+    widened = fits & (np.nan_to_num(scaled) % 1 != 0)
     if not widened.any():
         return values
     # Large float32 values look like binary fractions, so a column of them is judged as a whole.
     fractional = np.nan_to_num(values) % 1 != 0
-    if (np.abs(single - values) <= 2e-15 * np.abs(values))[fractional].all():
+    if fits[fractional].all():
         widened = fractional
     values = values.copy()
     values[widened] = np.asarray(pa.array(single[widened]).cast(pa.string()).cast(pa.float64()))

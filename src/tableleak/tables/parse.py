@@ -92,12 +92,12 @@ class Parser:
                 )
         self._numbers = {name: Numbers(cells) for name, cells in self.cells.items()}
         self._marks = {name: numbers.decimal_mark() for name, numbers in self._numbers.items()}
+        proven = set(self._marks.values()) - {None}
+        shared = proven.pop() if len(proven) == 1 else None
+        self._usual_mark = shared or ("." if self.raw.attrs.get("delimiter") == "," else None)
 
     def _mark(self, name: str) -> str | None:
-        proven = set(self._marks.values()) - {None}
-        beside_commas = "." if self.raw.attrs.get("delimiter") == "," else None
-        shared = proven.pop() if len(proven) == 1 else None
-        return self._marks[name] or self.reading.decimal or shared or beside_commas
+        return self._marks[name] or self.reading.decimal or self._usual_mark
 
     def numbers(self, name: str) -> Floats:
         """The column's distinct cells as floats."""
