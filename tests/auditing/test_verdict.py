@@ -116,6 +116,18 @@ def test_a_few_markers_among_numbers_or_a_sparse_identifier_do_not_block_a_pass(
     assert list(result.copied_values) == ["cost", "mail"]
 
 
+@pytest.mark.parametrize(("copied", "verdict"), [(0, "pass"), (60, "leak")])
+def test_words_among_long_numbers_do_not_hide_copies_of_the_numbers(tables, copied, verdict):
+    rng = np.random.default_rng(0)
+    amounts = {role: rng.integers(10**6, 10**8, len(t)).astype(str) for role, t in tables.items()}
+    for cells in amounts.values():
+        cells[:5] = "not known"
+    amounts["synthetic"][100 : 100 + copied] = amounts["train"][500 : 500 + copied]
+    result = audit(**{r: t.assign(amount=amounts[r]) for r, t in tables.items()}, attacks="dcr")
+    assert result.verdict == verdict
+    assert result.copied_values["amount (numbers)"].train_matched == copied
+
+
 def test_many_unreadable_cells_in_a_release_never_pass(tables):
     release = tables["synthetic"].astype({"cost": str})
     release.loc[:199, "cost"] = "about " + release["cost"][:200]

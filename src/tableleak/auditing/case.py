@@ -1,6 +1,7 @@
 """The tables of one audit: stacked, coded, checked, and with the labels kept apart."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,14 @@ from tableleak.tables.schema import IGNORED
 from tableleak.tables.splitting import people
 
 
+class _Sought(NamedTuple):
+    """Values to look for in the release: a column's own, or the stray words among them."""
+
+    name: str
+    column: Column
+    strays: bool
+
+
 class Case:
     def __init__(self, tables: Tables, group: Column | None, rng: np.random.Generator) -> None:
         if not tables.columns:
@@ -42,21 +51,23 @@ class Case:
         self.pool = Pool(rows, self.order < len(tables["train"]), pd.factorize(person)[0])
         self.keys = row_keys(self.features) if self.features else np.arange(sum(sizes))
         self.counters = {column.name for column in tables.columns if self._only_counts(column)}
-        self.identifiers = [column for column in tables.schema if self._may_identify(column)]
+        self.identifiers = [
+            found for column in tables.schema for found in self._identifying(column)
+        ]
         self.checks: list[Check] = []
         self.drifted: list[str] = []
         self._check()
 
-    def _cells(self, column: Column, role: str) -> pd.Series:
+    def _cells(self, column: Column, role: str, strays: bool = False) -> pd.Series:
         if role not in column.names:
             return pd.Series([], dtype="str")
         table, name = self.tables[role], column.names[role]
-        if _has_strays(column):
+        if strays:
             return table.raw[name].astype("str").where(table.frame[name].isna())
         return table.frame[name]
 
-    def _real_cells(self, column: Column) -> pd.Series:
-        cells: pd.Series = pd.concat([self._cells(column, role) for role in self.real])
+    def _real_cells(self, column: Column, strays: bool = False) -> pd.Series:
+        cells: pd.Series = pd.concat([self._cells(column, role, strays) for role in self.real])
         return cells.take(self.order)
 
     def _only_counts(self, column: Column) -> bool:
@@ -69,14 +80,20 @@ class Case:
             return True
         return len(holdout) > 0 and is_drawn_from_a_range(train, holdout, release)
 
-    def _may_identify(self, column: Column) -> bool:
-        """Whether to look for a column's values in the release, which need not have the column."""
+    def _identifying(self, column: Column) -> list[_Sought]:
+        """Which of a column's values to look for in the release, which need not have the column."""
         if column.name in self.counters or column.left_out == IGNORED:
-            return False
+            return []
         if any(role not in column.names for role in self.real):
-            return False
-        if _has_strays(column):
-            return True
+            return []
+        # Words among numbers or dates may name their rows. They are counted apart from the
+        # numbers, whose chance matches would hide them.
+        found = [_Sought(column.name, column, True)] if column.strays.get("train", 0) >= 3 else []
+        if self._singles_out(column):
+            found.append(_Sought(column.name + " (numbers)" * bool(found), column, False))
+        return found
+
+    def _singles_out(self, column: Column) -> bool:
         if column.kind is not Kind.NUMBER or column.left_out:
             return not column.kind.is_compared
         # Long whole numbers single a row out, even if they are amounts.
@@ -116,13 +133,13 @@ class Case:
             return {}
         elsewhere = loose_text(self.tables["synthetic"])
         return {
-            column.name: match_values(
-                self._real_cells(column).take(self.pool.rows),
-                self._cells(column, "synthetic"),
+            name: match_values(
+                self._real_cells(column, strays).take(self.pool.rows),
+                self._cells(column, "synthetic", strays),
                 elsewhere,
                 column.kind,
             )
-            for column in self.identifiers
+            for name, column, strays in self.identifiers
         }
 
     def feature(self, name: str, option: str) -> Feature:
@@ -145,11 +162,6 @@ class Case:
             return "used"
 
         return [ColumnUse(c.name, c.kind.value, use(c), c.note) for c in self.tables.schema]
-
-
-def _has_strays(column: Column) -> bool:
-    """Whether training rows have words among a column's numbers or dates, which may name them."""
-    return column.strays.get("train", 0) >= 3
 
 
 def _joinable(frame: pd.DataFrame) -> pd.DataFrame:
