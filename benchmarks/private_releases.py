@@ -13,7 +13,8 @@ from pathlib import Path
 from tableleak.generators import make_generator
 from tableleak.generators.fields import Number
 from tableleak.generators.schema import learn_schema
-from tableleak.tables import load_table, write_table
+from tableleak.io.write import write_table
+from tableleak.schema import load_table
 
 
 def public_schema(reference: Path) -> dict:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from tableleak.protection import Repair as Repair
     from tableleak.protection import protect as protect
     from tableleak.quality import measure_quality as measure_quality
-    from tableleak.tables import Reading as Reading
-    from tableleak.tables import split as split
+    from tableleak.schema import Reading as Reading
+    from tableleak.splitting import split as split
 
 # Imported on first use, so that `tableleak --help` does not wait for pandas and Numba.
 _EXPORTS = {
@@ -29,7 +29,8 @@ _EXPORTS = {
     "generators": ["load_generator", "make_generator"],
     "protection": ["Repair", "protect"],
     "quality": ["measure_quality"],
-    "tables": ["Reading", "split"],
+    "schema": ["Reading"],
+    "splitting": ["split"],
 }
 
 

@@ -11,11 +11,11 @@ from rich.text import Text
 
 from tableleak.auditing import audit
 from tableleak.errors import InputError
+from tableleak.io.files import write_text
+from tableleak.io.write import write_table
 from tableleak.protection import protect
 from tableleak.report.repair import repair_summary
 from tableleak.report.terminal import audit_summary, verdict_summary
-from tableleak.tables import write_table
-from tableleak.tables.files import write_text
 
 _ROWS = 2_500
 _NOTICE = "Written by `tableleak demo`. Every row here is simulated.\n"

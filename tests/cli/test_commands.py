@@ -7,7 +7,7 @@ import pytest
 from support import clinic, honest, run_cli, saved, with_copies
 
 from tableleak import auditing
-from tableleak.tables.files import atomic_path
+from tableleak.io.files import atomic_path
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from tableleak.defenses.digits import modify_digits
 from tableleak.errors import InputError
-from tableleak.tables import Reading
+from tableleak.schema import Reading
 
 
 def test_the_increment_rule_adds_one_to_every_digit_of_the_largest_values():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tableleak.defenses.identifiers import Lookalikes, fresh_identifiers
+from tableleak.defenses.redraw.identifiers import Lookalikes, fresh_identifiers
 
 
 def fresh(values, **options):

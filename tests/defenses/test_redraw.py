@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tableleak.defenses.neighbourhoods import TREES, Neighbourhoods
 from tableleak.defenses.redraw import Redrawer, redraw
+from tableleak.defenses.redraw.neighbourhoods import TREES, Neighbourhoods
 from tableleak.errors import InputError
-from tableleak.tables import Reading, load_table
+from tableleak.schema import Reading, load_table
 
 ROWS = 1200
 

@@ -6,7 +6,7 @@ import pytest
 
 from tableleak.defenses.redraw import redraw
 from tableleak.defenses.spelling import respell
-from tableleak.tables import load_table
+from tableleak.schema import load_table
 
 ROWS = 200
 

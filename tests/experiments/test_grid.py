@@ -10,7 +10,7 @@ from tableleak.experiments.grid import read_grid
 from tableleak.experiments.parts import build_attack, build_defense, build_generator
 from tableleak.experiments.plan import count_cells
 from tableleak.experiments.protocols import deal
-from tableleak.tables import load_table
+from tableleak.schema import load_table
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 VALID = {"tables": "[{ gaussian = 90 }]", "generators": '["overfit"]', "attacks": '["dcr"]'}

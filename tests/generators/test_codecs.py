@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 from tableleak.generators.digits import DigitsCodec  # noqa: E402
 from tableleak.generators.schema import Schema, learn_schema  # noqa: E402
 from tableleak.generators.sentences import SentenceCodec  # noqa: E402
-from tableleak.tables import Reading, load_table  # noqa: E402
+from tableleak.schema import Reading, load_table  # noqa: E402
 
 AWKWARD = {
     "fraction": ["-0.5", "-0.05", "0.5", "-0.999", "0", ""],

@@ -14,7 +14,7 @@ from tableleak.generators.attention import ROW_ATTENTION, row_cache  # noqa: E40
 from tableleak.generators.backbones import scratch_model  # noqa: E402
 from tableleak.generators.optimizers import Muon  # noqa: E402
 from tableleak.generators.settings import Settings  # noqa: E402
-from tableleak.tables import Reading  # noqa: E402
+from tableleak.schema import Reading  # noqa: E402
 
 
 def test_the_default_stops_by_itself_and_learns_how_columns_relate(people, small):

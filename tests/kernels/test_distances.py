@@ -6,8 +6,8 @@ from scipy.stats import gaussian_kde
 
 from tableleak.kernels.density import GaussianKde
 from tableleak.kernels.forest import forest_probability
+from tableleak.kernels.kdtree import build_tree
 from tableleak.kernels.neighbours import count_within, nearest
-from tableleak.kernels.space import arrange
 
 SHAPES = [(1, 1, 1, 0), (70, 33, 3, 0), (200, 900, 2, 2), (130, 500, 0, 5), (65, 300, 40, 3)]
 
@@ -36,7 +36,7 @@ def test_neighbours_and_counts_equal_the_full_matrix(n, m, numbers, categories):
         assert (ids == np.argsort(squares, axis=1, kind="stable")[:, :k]).all()
         assert np.allclose(distances**2, np.sort(squares, axis=1)[:, :k])
     for limit in (0, 2, np.median(squares)):
-        counts = count_within(arrange(queries, categories), arrange(rows, categories), limit)
+        counts = count_within(build_tree(queries, categories), build_tree(rows, categories), limit)
         assert (counts == (squares <= limit).sum(axis=1)).all()
 
 

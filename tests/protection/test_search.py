@@ -6,7 +6,7 @@ from support import honest
 from tableleak import Tolerance, audit
 from tableleak.protection.search import WIDENING, Grade, after_a_miss, choose
 from tableleak.protection.settings import ladders
-from tableleak.tables import load_table
+from tableleak.schema import load_table
 
 LADDERS = [["c", "b", "a"], ["e", "d"], ["g", "f"]]
 GRADES = {"L": Grade.LEAK, "S": Grade.SIGNS, "Q": Grade.QUIET, "P": Grade.PASS}

@@ -12,7 +12,7 @@ from tableleak.attacks.levatt import LevAtt
 from tableleak.attacks.likelihood import Density, Domias, GenLRA
 from tableleak.attacks.linkage import NearLR
 from tableleak.errors import InputError
-from tableleak.tables import Reading
+from tableleak.schema import Reading
 
 __all__ = [
     "ATTACKS",

@@ -7,7 +7,7 @@ import numpy as np
 
 from tableleak.arrays import Floats
 from tableleak.attacks.encodings import Encoding, mixed, one_hot_encoder, ordinal
-from tableleak.attacks.evidence import Evidence, Parts, shared
+from tableleak.attacks.evidence import Evidence, Parts, cached
 from tableleak.kernels.neighbours import nearest
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def _one_hot(evidence: Evidence) -> tuple[Parts[Floats], Floats]:
     return parts, np.vstack([parts.synthetic, parts.reference])
 
 
-@shared
+@cached
 def pca(evidence: Evidence) -> Parts[Floats]:
     """The leading principal components of the one-hot rows, up to 95% of their variance."""
     parts, known = _one_hot(evidence)
@@ -33,7 +33,7 @@ def pca(evidence: Evidence) -> Parts[Floats]:
     return Parts(*((rows - centre) @ kept.T for rows in parts))
 
 
-@shared
+@cached
 def vae(evidence: Evidence) -> Parts[Floats]:
     """The latent means of a variational autoencoder, with a dimension for each column."""
     from tableleak.attacks.autoencoder import fit_encoder

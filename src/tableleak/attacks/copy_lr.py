@@ -9,9 +9,9 @@ from tableleak.arrays import Bytes, Floats, Ints
 from tableleak.attacks.evidence import Evidence
 from tableleak.attacks.linkage import Linker, Links, links_kept, population
 from tableleak.kernels.copying import MAX_DIGITS, Chances, Mixture, Rows, likeliest_sources
+from tableleak.kernels.kdtree import build_tree
 from tableleak.kernels.neighbours import nearest_squares
-from tableleak.kernels.space import arrange
-from tableleak.tables.features import Feature
+from tableleak.schema.features import Feature
 
 _NEIGHBOURS = 96
 _TEMPERATURE = 1.75  # columns are never quite independent, so their product overstates the evidence
@@ -29,7 +29,7 @@ class CopyLR(Linker):
         return _links(evidence, self.mixture)
 
 
-class Coded(NamedTuple):
+class ColumnChances(NamedTuple):
     """One column, by code."""
 
     ranks: Floats
@@ -39,21 +39,21 @@ class Coded(NamedTuple):
     digit_chances: Floats
 
 
-def code_column(feature: Feature, real: Ints, synthetic: Ints, reach: float) -> Coded:
+def code_column(feature: Feature, real: Ints, synthetic: Ints, reach: float) -> ColumnChances:
     size = int(feature.codes.max()) + 1
     # The release's own habits, such as a favourite value, are part of chance.
     counts = [np.bincount(feature.codes[rows], minlength=size) for rows in (real, synthetic)]
     shares = (counts[0] / len(real) + counts[1] / len(synthetic)) / 2
     if not feature.is_ordered:
         nothing = np.zeros((size, 0), np.uint8)
-        return Coded(2.0 * np.arange(size), nothing, shares, shares, np.zeros((0, 256)))
+        return ColumnChances(2.0 * np.arange(size), nothing, shares, shares, np.zeros((0, 256)))
     ranks = np.cumsum(shares) - shares / 2
     ranks[feature.codes[feature.blank]] = 1.5
     glyphs = feature.glyphs[:size]
     seen = glyphs[counts[0] > 0]
     digits = glyphs[:, np.flatnonzero((seen != seen[0]).any(axis=0))[-MAX_DIGITS:]]
     chances = np.array([np.bincount(position, shares, 256) for position in digits.T], np.float64)
-    return Coded(ranks, digits, shares, np.maximum(shares, reach), chances.reshape(-1, 256))
+    return ColumnChances(ranks, digits, shares, np.maximum(shares, reach), chances.reshape(-1, 256))
 
 
 def _links(evidence: Evidence, mixture: Mixture) -> Links:
@@ -79,12 +79,12 @@ def _links(evidence: Evidence, mixture: Mixture) -> Links:
         )
 
     real = gather(real_rows)
-    space = arrange(real.ranks * 12**0.5, categories)
+    tree = build_tree(real.ranks * 12**0.5, categories)
     parts = []
     for start in range(0, len(synthetic_rows), _ROWS_AT_ONCE):
         rows = gather(synthetic_rows[start : start + _ROWS_AT_ONCE])
         near = min(_NEIGHBOURS, 1 + len(real_rows) // 8)
-        neighbours = nearest_squares(arrange(rows.ranks * 12**0.5, categories), space, near)[1]
+        neighbours = nearest_squares(build_tree(rows.ranks * 12**0.5, categories), tree, near)[1]
         parts.append(
             likeliest_sources(rows, neighbours, real, chances, mixture, links_kept(evidence))
         )

@@ -7,20 +7,20 @@ import numpy as np
 
 from tableleak.arrays import Floats
 from tableleak.attacks.encodings import category_count, mixed
-from tableleak.attacks.evidence import Evidence, shared
+from tableleak.attacks.evidence import Evidence, cached
+from tableleak.kernels.kdtree import KdTree, build_tree
 from tableleak.kernels.neighbours import count_within, nearest_squares
-from tableleak.kernels.space import Space, arrange
 
 
-@shared
-def _space(evidence: Evidence, table: str) -> Space:
-    return arrange(getattr(mixed(evidence), table), category_count(evidence))
+@cached
+def _tree(evidence: Evidence, table: str) -> KdTree:
+    return build_tree(getattr(mixed(evidence), table), category_count(evidence))
 
 
-@shared
+@cached
 def _squares(evidence: Evidence, table: str, k: int) -> Floats:
     """Squared distances from each candidate to its k nearest rows of a table."""
-    return nearest_squares(_space(evidence, "candidates"), _space(evidence, table), k)[0]
+    return nearest_squares(_tree(evidence, "candidates"), _tree(evidence, table), k)[0]
 
 
 def _closest(evidence: Evidence, table: str) -> Floats:
@@ -28,8 +28,8 @@ def _closest(evidence: Evidence, table: str) -> Floats:
 
 
 def _share_within(evidence: Evidence, squared_radius: float) -> Floats:
-    spaces = _space(evidence, "candidates"), _space(evidence, "synthetic")
-    return count_within(*spaces, squared_radius) / len(evidence.rows.synthetic)
+    trees = _tree(evidence, "candidates"), _tree(evidence, "synthetic")
+    return count_within(*trees, squared_radius) / len(evidence.rows.synthetic)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tableleak.arrays import Bytes, Floats
-from tableleak.attacks.evidence import Evidence, Parts, shared
+from tableleak.attacks.evidence import Evidence, Parts, cached
 
 Encoding = Callable[[Evidence], Parts[Floats]]
 """Maps evidence to matrices whose columns are of about unit scale."""
@@ -23,7 +23,7 @@ def _standardise(values: Floats, evidence: Evidence) -> Floats:
     return result
 
 
-@shared
+@cached
 def _columns(evidence: Evidence) -> tuple[list[Floats], list[Floats]]:
     """Standardised numbers, and category codes. A blank number is the median plus a category."""
     numbers, categories = [], []
@@ -45,14 +45,14 @@ def category_count(evidence: Evidence) -> int:
     return len(_columns(evidence)[1])
 
 
-@shared
+@cached
 def mixed(evidence: Evidence) -> Parts[Floats]:
     """Standardised numbers, then category codes, which the kernels treat as one-hot vectors."""
     numbers, categories = _columns(evidence)
     return evidence.split(np.array(numbers + categories, dtype=np.float32).T)
 
 
-@shared
+@cached
 def ordinal(evidence: Evidence) -> Parts[Floats]:
     """Standardised numbers and standardised category codes, as the papers use for densities."""
     numbers, categories = _columns(evidence)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tableleak.arrays import Floats
 from tableleak.attacks.copy_lr import CopyLR
-from tableleak.attacks.evidence import Evidence, shared
+from tableleak.attacks.evidence import Evidence, cached
 from tableleak.attacks.levatt import levatt_scores
 from tableleak.attacks.linkage import Linker, NearLR, population
 
@@ -35,7 +35,7 @@ class Ensemble:
         return _LINKERS[int(np.argmax(_weighed_parts(evidence)[1][: len(_LINKERS)]))]
 
 
-@shared
+@cached
 def _weighed_parts(evidence: Evidence) -> tuple[Floats, Floats]:
     rows, reference = population(evidence)
     edits = levatt_scores(evidence, "candidates")

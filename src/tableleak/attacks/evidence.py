@@ -9,8 +9,8 @@ import pandas as pd
 
 from tableleak.arrays import Floats, Ints
 from tableleak.errors import InputError
-from tableleak.tables import Reading, Tables, load_tables
-from tableleak.tables.features import Feature, make_feature
+from tableleak.schema import Reading, Tables, load_tables
+from tableleak.schema.features import Feature, make_feature
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -79,20 +79,20 @@ class Attack(Protocol):
         ...
 
 
-def shared(
+def cached(
     function: Callable[Concatenate[Evidence, P], T],
 ) -> Callable[Concatenate[Evidence, P], T]:
     """Work a function of the evidence out once for each set of arguments."""
 
     @wraps(function)
-    def cached(evidence: Evidence, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def once(evidence: Evidence, /, *args: P.args, **kwargs: P.kwargs) -> T:
         key = (function, args, tuple(kwargs.items()))
         if key not in evidence.cache:
             evidence.cache[key] = function(evidence, *args, **kwargs)
         result: T = evidence.cache[key]
         return result
 
-    return cached
+    return once
 
 
 def stack(tables: Tables, pool: pd.DataFrame) -> list[Feature]:

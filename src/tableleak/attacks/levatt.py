@@ -7,7 +7,7 @@ import numpy as np
 
 from tableleak.arrays import Floats
 from tableleak.attacks.encodings import strings
-from tableleak.attacks.evidence import Evidence, shared
+from tableleak.attacks.evidence import Evidence, cached
 from tableleak.kernels.edit import min_edit_distance
 
 
@@ -22,7 +22,7 @@ class LevAtt:
         return levatt_scores(evidence, "candidates")
 
 
-@shared
+@cached
 def levatt_scores(evidence: Evidence, table: str) -> Floats:
     text = strings(evidence)
     return (-min_edit_distance(getattr(text, table), text.synthetic)).astype(np.float64)

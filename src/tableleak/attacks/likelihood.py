@@ -7,17 +7,17 @@ import numpy as np
 
 from tableleak.arrays import Floats
 from tableleak.attacks.encodings import Encoding, ordinal
-from tableleak.attacks.evidence import Evidence, shared
+from tableleak.attacks.evidence import Evidence, cached
 from tableleak.kernels.density import GaussianKde
 from tableleak.kernels.neighbours import nearest
 
 
-@shared
+@cached
 def _kde(evidence: Evidence, table: str, encoding: Encoding, bandwidth: float) -> GaussianKde:
     return GaussianKde(getattr(encoding(evidence), table), bandwidth)
 
 
-@shared
+@cached
 def _log_density(evidence: Evidence, table: str, encoding: Encoding, bandwidth: float) -> Floats:
     return _kde(evidence, table, encoding, bandwidth).log_density(encoding(evidence).candidates)
 
@@ -72,7 +72,7 @@ class GenLRA:
         return _influence(evidence, self.k, self.encoding, self.bandwidth)
 
 
-@shared
+@cached
 def _influence(evidence: Evidence, k: int, encoding: Encoding, bandwidth: float) -> Floats:
     candidates, synthetic, _ = encoding(evidence)
     kde = _kde(evidence, "reference", encoding, bandwidth)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tableleak.arrays import Floats, Ints
 from tableleak.attacks.encodings import category_count, mixed
-from tableleak.attacks.evidence import Evidence, shared
+from tableleak.attacks.evidence import Evidence, cached
 from tableleak.kernels.neighbours import nearest
 
 _ROUNDS = 3
@@ -71,13 +71,13 @@ class NearLR(Linker):
         return Links(-logs / max(float(gaps.mean()) if gaps.size else 1.0, 0.02), sources)
 
 
-@shared
+@cached
 def _weighed_links(evidence: Evidence, linker: Linker) -> tuple[Links, Floats]:
     links = linker.links(evidence)
     return links, _pair_evidence(links, len(population(evidence)[0]))
 
 
-@shared
+@cached
 def population(evidence: Evidence) -> tuple[Ints, Ints]:
     """All real rows that the attacker holds, candidates first, and the reference's places there.
 

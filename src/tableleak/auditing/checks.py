@@ -8,13 +8,11 @@ from scipy import special
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.auditing.findings import Check
-from tableleak.auditing.identifiers import is_row_counter
+from tableleak.auditing.identifiers import people_on_both_sides
 from tableleak.auditing.pool import Pool
+from tableleak.schema import Kind, Tables
+from tableleak.schema.features import Feature
 from tableleak.stats.roc import ranks
-from tableleak.tables import Kind, Tables
-from tableleak.tables.cells import is_filler
-from tableleak.tables.features import Feature
-from tableleak.tables.splitting import people
 
 SPLIT_AGAIN = (
     "Split the real rows at random with `tableleak split`, then train the generator again."
@@ -68,15 +66,7 @@ def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Check, Pool]:
 
 def check_people(tables: Tables) -> Iterator[Check]:
     """A holdout of other rows of the same people says nothing about people left out."""
-    for column in tables.schema:
-        if column.kind is not Kind.IDENTIFIER or not {"train", "holdout"} <= column.names.keys():
-            continue
-        train, holdout = (tables[role].frame[column.names[role]] for role in ("train", "holdout"))
-        ours, theirs = np.split(people(pd.concat([train, holdout])), [len(train)])
-        filler = is_filler(np.bincount(ours, minlength=theirs.max() + 1))
-        shared = np.isin(theirs, ours) & ~filler[theirs]
-        if shared.mean() <= 0.2 or (train.is_unique and is_row_counter(train)):
-            continue
+    for column in people_on_both_sides(tables):
         message = (
             f"Many values of the identifier {column.name!r} are in both the training table and "
             "the holdout, so the same people may be in both."

@@ -10,8 +10,8 @@ from tableleak.attacks.encodings import ordinal
 from tableleak.auditing.findings import Disclosure
 from tableleak.auditing.pool import Pool
 from tableleak.errors import InputError
+from tableleak.schema.features import Feature
 from tableleak.stats.intervals import difference, proportion
-from tableleak.tables.features import Feature
 
 _CLASSES = 30
 _ROWS_A_TREE = 30_000

@@ -10,9 +10,9 @@ from tableleak.attacks import CopyLR, Ensemble, NearLR
 from tableleak.attacks.copy_lr import code_column
 from tableleak.auditing.findings import ColumnSignal, Subgroup
 from tableleak.auditing.measure import Trial
+from tableleak.schema.features import Feature
 from tableleak.stats.intervals import difference, mean
 from tableleak.stats.roc import Roc, ranks
-from tableleak.tables.features import Feature
 
 _FEWEST = 30  # people on each side of a subgroup
 _SHOWN = 5

@@ -1,6 +1,7 @@
 """Identifiers and free text that the release repeats."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +12,98 @@ from scipy import special
 
 from tableleak.arrays import Floats, Ints
 from tableleak.auditing.matching import Matches, match_keys
-from tableleak.tables import Kind, Table
-from tableleak.tables.cells import is_filler, label_keys, matches
-from tableleak.tables.cells import replace as replace_text
+from tableleak.schema import Column, Kind, Table, Tables
+from tableleak.schema.load import IGNORED
+from tableleak.spelling.cells import is_filler, label_keys, matches
+from tableleak.spelling.cells import replace as replace_text
+from tableleak.splitting import people
 
+_REAL = ("train", "holdout")
 _PASSAGE = 8  # words
 _LONG = 1e8  # smaller numbers in other columns are hit by chance
 _DISTINCTIVE = 7  # letters and digits
 _PERSONAL = re.compile(
     "account|acct|iban|card|phone|mobile|ssn|passport|mrn|nhs|mail", re.IGNORECASE
 )
+
+
+def row_counters(tables: Tables) -> set[str]:
+    """Return the columns that only number the rows, and so cannot leak."""
+
+    def only_counts(column: Column) -> bool:
+        train, holdout, release = (
+            _cells(tables, column, role) for role in ("train", "holdout", "synthetic")
+        )
+        if is_row_counter(train) or is_row_counter(release):
+            return True
+        return len(holdout) > 0 and is_drawn_from_a_range(train, holdout, release)
+
+    return {c.name for c in tables.columns if c.kind is Kind.IDENTIFIER and only_counts(c)}
+
+
+def people_on_both_sides(tables: Tables) -> Iterator[Column]:
+    """Yield the identifiers of which many values are in both the training table and the holdout."""
+    for column in tables.schema:
+        if column.kind is not Kind.IDENTIFIER or not {"train", "holdout"} <= column.names.keys():
+            continue
+        train = _cells(tables, column, "train")
+        ours, theirs = np.split(people(real_cells(tables, column)), [len(train)])
+        filler = is_filler(np.bincount(ours, minlength=theirs.max() + 1))
+        shared = np.isin(theirs, ours) & ~filler[theirs]
+        if shared.mean() > 0.2 and not (train.is_unique and is_row_counter(train)):
+            yield column
+
+
+def match_identifiers(tables: Tables, rows: Ints) -> dict[str, Matches]:
+    """Look for each column's identifying values in the release, which need not have the column.
+
+    `rows` are the real rows to match, as places in the training table followed by the holdout.
+    """
+    counters, sought = row_counters(tables), {}
+    for column in tables.schema:
+        absent = any(role in tables and role not in column.names for role in _REAL)
+        if column.name in counters or column.left_out == IGNORED or absent:
+            continue
+        # Words among numbers or dates may name their rows. They are counted apart from the
+        # numbers, whose chance matches would hide them.
+        if has_words := column.strays.get("train", 0) >= 3:
+            sought[column.name] = column, True
+        if _singles_out(tables, column):
+            sought[column.name + " (numbers)" * has_words] = column, False
+    elsewhere = loose_text(tables["synthetic"]) if sought else None
+    return {
+        name: match_values(
+            real_cells(tables, column, strays).take(rows),
+            _cells(tables, column, "synthetic", strays),
+            elsewhere,
+            column.kind,
+        )
+        for name, (column, strays) in sought.items()
+    }
+
+
+def real_cells(tables: Tables, column: Column, strays: bool = False) -> pd.Series:
+    """Return a column of the training table followed by the holdout's, or only its stray words."""
+    cells: pd.Series = pd.concat([_cells(tables, column, r, strays) for r in _REAL if r in tables])
+    return cells
+
+
+def _cells(tables: Tables, column: Column, role: str, strays: bool = False) -> pd.Series:
+    if role not in column.names:
+        return pd.Series([], dtype="str")
+    table, name = tables[role], column.names[role]
+    if strays:
+        return table.raw[name].astype("str").where(table.frame[name].isna())
+    return table.frame[name]
+
+
+def _singles_out(tables: Tables, column: Column) -> bool:
+    if column.kind is not Kind.NUMBER or column.left_out:
+        return not column.kind.is_compared
+    # Long whole numbers single a row out, even if they are amounts.
+    cells = _cells(tables, column, "train").dropna()
+    distinct = cells.drop_duplicates() if cells.dtype.kind == "i" else cells[:0]
+    return bool(len(distinct) > max(12, 0.9 * len(cells)) and distinct.abs().median() >= 1e6)
 
 
 def is_row_counter(column: pd.Series) -> bool:

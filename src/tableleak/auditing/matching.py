@@ -10,9 +10,9 @@ from tableleak.arrays import Bools, Floats, Ints
 from tableleak.attacks.encodings import category_count, mixed
 from tableleak.attacks.evidence import Evidence, Parts
 from tableleak.auditing.rounding import codings
+from tableleak.kernels.kdtree import build_tree
 from tableleak.kernels.neighbours import nearest_squares
-from tableleak.kernels.space import arrange
-from tableleak.tables.features import Feature
+from tableleak.schema.features import Feature
 
 _CLOSE = 0.25  # of the distance to the next real row
 
@@ -95,7 +95,7 @@ def _close(features: Sequence[Feature], keys: Ints, real: Ints, synthetic: Ints)
     source, coincides = np.full(len(first), -1), counts > 1
     if len(first) > 2:
         evidence = Evidence(features, Parts(real[first], synthetic, real[:0]))
-        ours, theirs = (arrange(rows, category_count(evidence)) for rows in mixed(evidence)[:2])
+        ours, theirs = (build_tree(rows, category_count(evidence)) for rows in mixed(evidence)[:2])
         squares, ids = nearest_squares(theirs, ours, 2)
         hits = np.flatnonzero(squares[:, 0] < _CLOSE**2 * squares[:, 1])[::-1]
         source[ids[hits, 0]] = hits

@@ -11,9 +11,9 @@ from tableleak.auditing.copies import FAMILIES
 from tableleak.auditing.findings import FPRS, AttackResult
 from tableleak.auditing.pool import Pool
 from tableleak.progress import announce
+from tableleak.schema.features import Feature
 from tableleak.stats.permutation import adjusted_p_values, rank_weights, tail_weights
 from tableleak.stats.roc import Roc
-from tableleak.tables.features import Feature
 
 WORK_BUDGET = 3e10
 """Pairs of a real and a synthetic row, of up to 64 characters, that the attacks may compare."""

@@ -9,8 +9,8 @@ import pandas as pd
 
 from tableleak.auditing.findings import ColumnUse, Findings, Input, Settings, Verdict
 from tableleak.errors import InputError
-from tableleak.tables import write_table
-from tableleak.tables.files import FilePath, read_json, write_json, write_text
+from tableleak.io.files import FilePath, read_json, write_json, write_text
+from tableleak.io.write import write_table
 
 FORMAT = 1
 

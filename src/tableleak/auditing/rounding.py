@@ -5,9 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from tableleak.arrays import Floats, Ints
-from tableleak.tables import Kind
-from tableleak.tables.features import Feature
-from tableleak.tables.precision import distinct_sample, magnitude, scaled, significant_digits, usual
+from tableleak.schema import Kind
+from tableleak.schema.features import Feature
+from tableleak.spelling.precision import (
+    distinct_sample,
+    magnitude,
+    scaled,
+    significant_digits,
+    usual,
+)
 
 _RULES: tuple[Callable[[Floats], Floats], ...] = (
     lambda units: np.rint(units.astype(np.float64)),  # as NumPy does

@@ -21,6 +21,7 @@ from tableleak.auditing.findings import (
     Settings,
     Tolerance,
 )
+from tableleak.auditing.identifiers import match_identifiers
 from tableleak.auditing.matching import Matches, match_rows
 from tableleak.auditing.measure import Trial, row_budget, run_attacks, set_up
 from tableleak.auditing.result import AuditResult
@@ -28,10 +29,10 @@ from tableleak.auditing.verdict import decide, holdout_is_sound
 from tableleak.errors import InputError
 from tableleak.kernels.blocks import cluster
 from tableleak.progress import announce
+from tableleak.schema import Reading, load_tables
+from tableleak.seeds import seeded
 from tableleak.stats.epsilon import epsilon_lower_bound
 from tableleak.stats.permutation import PERMUTATIONS
-from tableleak.tables import Reading, load_tables
-from tableleak.tables.splitting import generator
 from tableleak.version import __version__
 
 
@@ -75,7 +76,7 @@ def audit(
     Raises:
         InputError: For bad input, with every fault listed.
     """
-    chosen, rng = choose(attacks), generator(seed)
+    chosen, rng = choose(attacks), seeded(seed)
     reading, tolerance = reading or Reading(), tolerance or Tolerance()
     if train is None or synthetic is None:
         raise InputError("An audit needs a training table and a synthetic table.")
@@ -94,7 +95,7 @@ def audit(
         rows = (
             match_rows(case.features, case.keys, pool.rows, case.synthetic) if case.features else {}
         )
-        values = case.match_identifiers()
+        values = match_identifiers(tables, case.order[pool.rows])
         counts = count_copies(
             [*rows.values(), *values.values()], pool, release_rows, tolerance, rng
         )
@@ -170,7 +171,10 @@ def _explain(
         if holdout_is_sound(case.checks):
             by_person = [trial.by_person(own) for own in scores.values()]
             verbatim = [rows["exact"], rows["rare_exact"]]
-            keys, tests = pd.factorize(case.keys[pool.rows])[0], len(rows) + len(case.identifiers)
+            keys, tests = (
+                pd.factorize(case.keys[pool.rows])[0],
+                len(rows) + len(match_identifiers(case.tables, case.order[pool.rows])),
+            )
             labels = case.cells if show_labels else None
             explanation = Explanation(
                 leading_attack=lead,

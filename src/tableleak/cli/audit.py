@@ -45,9 +45,9 @@ def audit(
 ) -> None:
     """Test a release for leaks. Exits with 0 for pass, 3 for leak and 4 for inconclusive."""
     from tableleak import auditing
+    from tableleak.io.files import check_outputs
+    from tableleak.io.write import check_table_path
     from tableleak.report.terminal import print_audit
-    from tableleak.tables import check_table_path
-    from tableleak.tables.files import check_outputs
 
     check_outputs([json, html, scores], [train, holdout, synthetic, reference])
     if scores:

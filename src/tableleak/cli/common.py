@@ -14,7 +14,7 @@ from tableleak.progress import listening
 
 if TYPE_CHECKING:
     from tableleak.auditing import Tolerance
-    from tableleak.tables import Reading
+    from tableleak.schema import Reading
 
 BAD_INPUT = 2
 EXIT_STATUS = {"pass": 0, "leak": 3, "inconclusive": 4}
@@ -84,7 +84,7 @@ def make_reading(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> "Reading":
-    from tableleak.tables import Reading
+    from tableleak.schema import Reading
 
     if any("=" not in column for column in columns or ()):
         raise InputError("--column takes NAME=KIND, as in --column zip=category.")

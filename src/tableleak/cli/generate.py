@@ -103,8 +103,9 @@ def generate(
     from tableleak.generators import load_generator, make_generator
     from tableleak.generators.examples import check_request
     from tableleak.generators.tuning import SPENDS_PRIVACY, tune_tendency
-    from tableleak.tables import check_table_path, load_tables, write_table
-    from tableleak.tables.files import check_outputs
+    from tableleak.io.files import check_outputs
+    from tableleak.io.write import check_table_path, write_table
+    from tableleak.schema import load_tables
 
     name, tuned = generator or "digits", tendency == "auto"
     reading = common.make_reading(columns, ignore, dates, decimal, encoding)
@@ -183,7 +184,7 @@ def _resumable(checkpoint: Path | None) -> Iterator[None]:
 
 def _sample(generator: Any, rows: int | None, seed: int | None, out: Path) -> "pd.DataFrame":
     from tableleak.generators import IncompleteError
-    from tableleak.tables import write_table
+    from tableleak.io.write import write_table
 
     try:
         table: pd.DataFrame = generator.sample(rows or generator.schema.rows, seed=seed)

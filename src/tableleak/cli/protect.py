@@ -49,8 +49,8 @@ def protect(
     from rich.console import Console
 
     from tableleak import protection
+    from tableleak.io.files import check_outputs
     from tableleak.report.repair import repair_summary
-    from tableleak.tables.files import check_outputs
 
     check_outputs([out, json, html], [train, holdout, synthetic, reference])
     with common.progress():
@@ -100,9 +100,9 @@ def quality(
     """Measure a release's fidelity and utility, beside what real rows achieve."""
     from rich.console import Console
 
+    from tableleak.io.files import check_outputs, write_json
     from tableleak.quality import measure_quality
     from tableleak.report.repair import quality_summary
-    from tableleak.tables.files import check_outputs, write_json
 
     check_outputs([json], [train, holdout, synthetic])
     measured = measure_quality(

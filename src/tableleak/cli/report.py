@@ -16,10 +16,10 @@ def report(
     from rich.console import Console
 
     from tableleak.auditing import AuditResult
+    from tableleak.io.files import check_outputs, read_json, write_text
     from tableleak.report.page import audit_page
     from tableleak.report.repair import repair_page, repair_summary
     from tableleak.report.terminal import audit_summary
-    from tableleak.tables.files import check_outputs, read_json, write_text
 
     check_outputs([html], [result])
     stored = read_json(result)

@@ -21,24 +21,25 @@ def split(
     encoding: common.Encoding = None,
 ) -> None:
     """Split real rows into train, holdout and reference, before training a generator."""
-    from tableleak import tables
-    from tableleak.tables.files import check_outputs
-    from tableleak.tables.read import file_format
+    from tableleak import splitting
+    from tableleak.io.files import check_outputs
+    from tableleak.io.read import file_format
+    from tableleak.io.write import write_table
 
     ending = ".parquet" if file_format(data) in (".parquet", ".pq") else ".csv"
-    paths = [out / f"{name}{ending}" for name in tables.Split._fields]
+    paths = [out / f"{name}{ending}" for name in splitting.Split._fields]
     check_outputs(paths, [data])
     if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
         raise InputError(
             f"{taken} exists, and may be the only record of what a generator saw. "
             "Choose another folder, or pass --overwrite."
         )
-    parts = tables.split(
+    parts = splitting.split(
         data, holdout=holdout, reference=reference, group=group, seed=seed, encoding=encoding
     )
     for path, part in zip(paths, parts, strict=True):
         if len(part):
-            tables.write_table(part, path)
+            write_table(part, path)
             print(f"{path}: {len(part):,} rows")
         else:
             path.unlink(missing_ok=True)

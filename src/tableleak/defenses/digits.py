@@ -10,10 +10,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from tableleak.defenses.noise import noise
 from tableleak.defenses.spelling import for_python, respell
 from tableleak.errors import InputError
-from tableleak.tables import Kind, Reading, Table, as_floats, load_table, number_text
+from tableleak.schema import Kind, Reading, Table, load_table
+from tableleak.seeds import secret_rng
+from tableleak.spelling.numbers import as_floats, number_text
 
 Rule = Literal["random", "increment"]
 
@@ -32,7 +33,7 @@ def modify_digits(
     A digit flips with a chance from `p_min`, at zero, to `p_max`, at the column's largest size. It
     becomes any other digit or, by the rule `increment` of the paper's appendix B, the next one.
     """
-    rng = noise(seed)
+    rng = secret_rng(seed)
     loaded = load_table(table, "synthetic", reading)
     frame = flip_digits(loaded, p_min, p_max, rule, rng)
     return for_python(respell(frame, loaded, rng), frame, table)

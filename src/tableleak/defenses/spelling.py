@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Ints
-from tableleak.defenses.marginals import FEWEST
-from tableleak.defenses.styles import spell_dates, spell_numbers
-from tableleak.tables import Kind, Table, as_floats
-from tableleak.tables.cells import Cells
+from tableleak.io.origin import Origin, origin_of
+from tableleak.schema import Kind, Table
+from tableleak.spelling.cells import FEWEST, Cells
+from tableleak.spelling.numbers import as_floats
+from tableleak.spelling.styles import spell_dates, spell_numbers
 
 
 def respell(frame: pd.DataFrame, table: Table, rng: np.random.Generator) -> pd.DataFrame:
@@ -23,7 +24,7 @@ def respell(frame: pd.DataFrame, table: Table, rng: np.random.Generator) -> pd.D
         for name, kind in table.kinds.items()
     }
     cells = pd.DataFrame(columns, copy=False)
-    cells.attrs = {key: value for key, value in table.raw.attrs.items() if key == "delimiter"}
+    cells.attrs = {"origin": Origin(delimiter=origin_of(table.raw).delimiter)}
     return cells
 
 

@@ -14,9 +14,9 @@ from tableleak.experiments.parts import check_parts
 from tableleak.experiments.results import tidy
 from tableleak.experiments.runner import Runner
 from tableleak.experiments.store import Store
+from tableleak.io.files import FilePath, check_outputs, write_text
+from tableleak.io.write import write_table
 from tableleak.report.page import render
-from tableleak.tables import write_table
-from tableleak.tables.files import FilePath, check_outputs, write_text
 
 __all__ = ["Benchmark", "benchmark"]
 

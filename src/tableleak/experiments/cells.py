@@ -16,9 +16,9 @@ from tableleak.experiments.parts import build_attack, build_defense
 from tableleak.experiments.protocols import Sample
 from tableleak.experiments.store import Record
 from tableleak.experiments.summaries import FPRS
-from tableleak.quality import Yardstick
+from tableleak.quality import QualityMeter
+from tableleak.schema import Reading, Table, load_tables
 from tableleak.stats.roc import Roc
-from tableleak.tables import Reading, Table, load_tables
 
 
 def evaluate(
@@ -77,10 +77,10 @@ def _quality(sample: Sample, synthetic: pd.DataFrame, seed: int) -> Record:
     sources = {"train": sample.train, "holdout": sample.holdout, "synthetic": synthetic}
     tables = load_tables(sources, Reading(kinds=sample.kinds))
     try:
-        yardstick = Yardstick(tables, sample.target, seed)
+        meter = QualityMeter(tables, sample.target, seed)
     except InputError:  # a target that cannot be predicted leaves fidelity to measure
-        yardstick = Yardstick(tables, None, seed)
-    quality = yardstick.measure(tables["synthetic"].frame)
+        meter = QualityMeter(tables, None, seed)
+    quality = meter.measure(tables["synthetic"].frame)
     record: Record = {name: measure.value for name, measure in quality.items()}
     if quality.target is not None:
         record |= {"utility_real": quality["utility"].real, "utility_metric": quality.metric}

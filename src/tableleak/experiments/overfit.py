@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.tables import Kind, Table, as_floats, load_table
-from tableleak.tables.files import FilePath
-from tableleak.tables.precision import common_decimals
+from tableleak.io.files import FilePath
+from tableleak.schema import Kind, Table, load_table
+from tableleak.spelling.numbers import as_floats
+from tableleak.spelling.precision import common_decimals
 
 
 @dataclass

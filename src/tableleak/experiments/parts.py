@@ -19,7 +19,7 @@ from tableleak.experiments.grid import Choice, Grid
 from tableleak.experiments.overfit import Overfit
 from tableleak.experiments.plan import TLP
 from tableleak.generators import GENERATORS, Generator, make_generator
-from tableleak.tables import Table, load_table
+from tableleak.schema import Table, load_table
 
 Defense = Callable[[Table, np.random.Generator], pd.DataFrame]
 

@@ -10,7 +10,7 @@ import pandas as pd
 from tableleak.arrays import Bools, Ints
 from tableleak.errors import InputError
 from tableleak.experiments.store import key
-from tableleak.tables import Kind, Table
+from tableleak.schema import Kind, Table
 
 PROTOCOLS = {
     "gen-lra": (0.1, 0.1),

@@ -12,7 +12,7 @@ from tableleak.experiments.parts import build_generator
 from tableleak.experiments.plan import Draw
 from tableleak.experiments.protocols import Sample
 from tableleak.experiments.store import Record
-from tableleak.tables import Table
+from tableleak.schema import Table
 
 # torch has one random state a process, which two threads of a worker must not draw from at once.
 _TRAINING = threading.Lock()

@@ -10,7 +10,7 @@ from sklearn import datasets
 
 from tableleak.errors import InputError
 from tableleak.experiments.protocols import Sample
-from tableleak.tables import Reading, Table, Tables, load_tables
+from tableleak.schema import Reading, Table, Tables, load_tables
 
 BUNDLED = ("breast_cancer", "diabetes", "iris", "wine")
 READING = ("target", "kinds", "ignore", "dates", "decimal", "encoding")

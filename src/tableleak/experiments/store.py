@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tableleak.errors import InputError
-from tableleak.tables.files import atomic_path, write_text
+from tableleak.io.files import atomic_path, write_text
 
 FORMAT = 1
 

@@ -9,13 +9,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast, runtime_checkable
 
 from tableleak.errors import InputError
-from tableleak.tables.files import FilePath
+from tableleak.io.files import FilePath
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from tableleak.generators.language import LanguageGenerator
-    from tableleak.tables import Table
+    from tableleak.schema import Table
 
 __all__ = ["GENERATORS", "Generator", "IncompleteError", "load_generator", "make_generator"]
 

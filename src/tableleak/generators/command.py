@@ -11,9 +11,9 @@ from typing import Self
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.generators.workshop import Workshop
-from tableleak.tables import Reading, Table, load_table, load_tables
-from tableleak.tables.files import FilePath
+from tableleak.generators.scratch import ScratchFolder
+from tableleak.io.files import FilePath
+from tableleak.schema import Reading, Table, load_table, load_tables
 
 _SCRIPT_ARGUMENTS = (
     "{train} {out} --rows {rows} --seed {seed} --fit-seed {fit_seed} --kinds {kinds} "
@@ -59,8 +59,8 @@ class CommandGenerator:
     def fit(self, train: Table | pd.DataFrame | FilePath, *, seed: int | None = None) -> Self:
         """Hand over the training rows. The program itself first runs in `sample`."""
         self._train = train if isinstance(train, Table) else load_table(train, "train")
-        self._seed, self._workshop = _seed(seed), Workshop()
-        work = self._workshop.folder
+        self._seed, self._scratch = _seed(seed), ScratchFolder()
+        work = self._scratch.folder
         self._train.frame.to_csv(work / "train.csv", index=False)
         (work / "kinds.json").write_text(json.dumps(dict(self._train.kinds)), "utf-8")
         (work / "model").mkdir()
@@ -72,7 +72,7 @@ class CommandGenerator:
         """Run the program. A `tendency` is passed on as an option, for programs that offer TLP."""
         if self._train is None:
             raise InputError("Fit the generator before sampling from it.")
-        work = self._workshop.folder
+        work = self._scratch.folder
         out = work / "synthetic.csv"
         out.unlink(missing_ok=True)
         values = {
@@ -91,7 +91,7 @@ class CommandGenerator:
         options = self.options if tendency is None else {**self.options, "tendency": tendency}
         # The scripts' libraries leave checkpoints in the working folder.
         folder = work if self.is_script else self.folder
-        self._workshop.run([*words, *_flags(options)], folder, self.timeout)
+        self._scratch.run([*words, *_flags(options)], folder, self.timeout)
         if not out.exists():
             raise InputError("The command ended without writing a table to {out}.")
         return _read_output(out, self._train, rows)

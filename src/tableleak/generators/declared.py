@@ -15,8 +15,8 @@ import pandas as pd
 from tableleak.errors import InputError
 from tableleak.generators.fields import Category, Coded, Date, Field, Number, Text
 from tableleak.generators.schema import OTHER, Schema
-from tableleak.tables import Kind
-from tableleak.tables.files import FilePath
+from tableleak.io.files import FilePath
+from tableleak.schema import Kind
 
 FORMAT = 1
 _KEYS = {

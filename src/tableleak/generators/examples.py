@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tableleak.defenses.noise import noise
 from tableleak.defenses.redraw import Redrawer
 from tableleak.errors import InputError
 from tableleak.generators.schema import learn_schema
-from tableleak.tables import Reading, Table, load_tables
+from tableleak.schema import Reading, Table, load_tables
+from tableleak.seeds import secret_rng
 
 _STUDIED_ROWS = 5_000
 # More than a repair starts from: these rows are the real ones, and a model sees many draws of them.
@@ -34,7 +34,7 @@ def check_request(rows: int, seed: int | None) -> np.random.Generator:
     """Check the arguments of `sample`, and return its source of randomness."""
     if not isinstance(rows, int | np.integer) or rows < 1:
         raise InputError("The number of rows must be a whole number, 1 or more.")
-    return noise(seed)
+    return secret_rng(seed)
 
 
 def _redrawer(table: Table, rng: np.random.Generator) -> Redrawer:
@@ -89,7 +89,7 @@ class ShownExamples:
 
     def fit(self, train: object, *, seed: int | None = None) -> Self:
         """Study the table. The model is shown nothing before `sample`."""
-        rng = noise(seed)
+        rng = secret_rng(seed)
         self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
         self.schema = self.examples.schema
         return self

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import pandas_dtype
 
-from tableleak.tables import number_text
-from tableleak.tables.cells import PLAIN_NUMBER
+from tableleak.spelling.cells import PLAIN_NUMBER
+from tableleak.spelling.numbers import number_text
 
 EXACT = Context(prec=2_000, rounding=ROUND_HALF_EVEN)
 # Each time step in microseconds, with the radices that spell the time of day in it.

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tableleak.defenses.styles import spell_numbers
-from tableleak.tables import Kind, as_floats, number_text
+from tableleak.schema import Kind
+from tableleak.spelling.numbers import as_floats, number_text
+from tableleak.spelling.styles import spell_numbers
 
 _SPECIMENS = 50
 _DRESSED = r"0\d+|.*[%$€£¥₹].*|[+-]?[\d.,]+ [^\d ]\S*"

@@ -14,7 +14,7 @@ from tableleak.generators.chat import Chat
 from tableleak.generators.examples import ShownExamples
 from tableleak.generators.fields import Category, Date, Field, Number
 from tableleak.progress import announce
-from tableleak.tables import Reading
+from tableleak.schema import Reading
 
 _TRIES = 5
 _LISTED_LABELS = 20

@@ -13,7 +13,6 @@ import pandas as pd
 import torch
 from tokenizers import Tokenizer
 
-from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
 from tableleak.generators import backbones, storage
 from tableleak.generators.codec import Codec
@@ -25,8 +24,9 @@ from tableleak.generators.schema import Schema
 from tableleak.generators.sentences import SentenceCodec
 from tableleak.generators.settings import Settings, resolve
 from tableleak.generators.training import Checkpoint, Trainer
-from tableleak.tables import Reading
-from tableleak.tables.files import FilePath
+from tableleak.io.files import FilePath
+from tableleak.schema import Reading
+from tableleak.seeds import secret_rng
 
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.1, 2_000
 _FEWEST_ROWS = 10
@@ -128,7 +128,7 @@ class LanguageGenerator:
 
     def _begin(self, rows: pd.DataFrame, seed: int | None) -> tuple[Checkpoint | None, Any, int]:
         """The run's checkpoint, what that holds already, and the run's entropy."""
-        entropy = int.from_bytes(noise(seed).bytes(16))
+        entropy = int.from_bytes(secret_rng(seed).bytes(16))
         if self.checkpoint is None:
             return None, None, entropy
         options = {k: v for k, v in asdict(self.settings).items() if k not in _SAMPLING_OPTIONS}

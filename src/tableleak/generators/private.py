@@ -30,7 +30,7 @@ from tableleak.generators.fields import Category, Date, Number
 from tableleak.generators.schema import Schema
 from tableleak.generators.settings import Settings
 from tableleak.generators.training import Trainer
-from tableleak.tables import Kind, Reading
+from tableleak.schema import Kind, Reading
 
 _GRADIENT_NUMBERS = {"cpu": 2**23, "cuda": 2**29}  # of per-row gradients, held at once
 _ORDERS = [1.5, 2.5, 3.5, *range(2, 16), *range(16, 64, 4), 64, 96, 128, 256, 512]

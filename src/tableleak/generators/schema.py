@@ -8,13 +8,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tableleak.defenses.identifiers import Lookalikes, fresh_identifiers
-from tableleak.defenses.rules import Ordering, find_orderings, keep_orderings
+from tableleak.defenses.redraw.identifiers import Lookalikes, fresh_identifiers
+from tableleak.defenses.redraw.rules import Ordering, find_orderings, keep_orderings
 from tableleak.generators.fields import CLOCKS, Category, Date, Field, Number, Text
 from tableleak.generators.forms import Form, learn_form
-from tableleak.tables import Kind, Table, as_floats, number_text
-from tableleak.tables.cells import Cells
-from tableleak.tables.dates import Dates
+from tableleak.schema import Kind, Table
+from tableleak.spelling.cells import Cells
+from tableleak.spelling.dates import Dates
+from tableleak.spelling.numbers import as_floats, number_text
 
 OTHER = "(other)"
 _FIELDS = {kind.__name__: kind for kind in (Category, Date, Number, Text)}

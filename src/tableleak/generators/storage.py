@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from tableleak.errors import InputError
-from tableleak.tables.files import FilePath, atomic_path
+from tableleak.io.files import FilePath, atomic_path
 
 FORMAT = 1
 SENSITIVE = "This file is as sensitive as the rows it was trained on. Guard it as you guard them."

@@ -11,7 +11,7 @@ from tableleak.errors import InputError
 from tableleak.generators.examples import ShownExamples
 from tableleak.generators.fields import Coded, Date, Field, Number
 from tableleak.progress import announce
-from tableleak.tables import Reading
+from tableleak.schema import Reading
 
 
 class TabPFNGenerator(ShownExamples):

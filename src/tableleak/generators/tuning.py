@@ -8,10 +8,10 @@ import pandas as pd
 
 from tableleak.auditing import AuditResult, Tolerance, Verdict, audit
 from tableleak.auditing.findings import unexplained_copies
-from tableleak.defenses.noise import noise
 from tableleak.errors import InputError
 from tableleak.progress import announce
-from tableleak.tables import Reading
+from tableleak.schema import Reading
+from tableleak.seeds import secret_rng
 
 if TYPE_CHECKING:
     from tableleak.generators.language import LanguageGenerator
@@ -55,7 +55,7 @@ def tune_tendency(
         raise InputError(SPENDS_PRIVACY)
     if holdout is None or not tendencies:
         raise InputError("Tuning needs a holdout, and at least one tendency to try.")
-    rng, tolerance, tried = noise(seed), tolerance or Tolerance(), {}
+    rng, tolerance, tried = secret_rng(seed), tolerance or Tolerance(), {}
     for tendency in sorted(tendencies):
         announce(f"Trying a tendency of {tendency:g}")
         for _ in range(2):

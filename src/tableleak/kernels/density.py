@@ -6,6 +6,16 @@ import numpy as np
 
 from tableleak.arrays import Floats
 from tableleak.kernels.blocks import aligned, inline, kernel
+from tableleak.kernels.kdtree import (
+    LEAF,
+    KdTree,
+    build_tree,
+    fill_tile,
+    leaf_bound,
+    leaf_order,
+    leaf_squares,
+    sweep,
+)
 from tableleak.kernels.simd import (
     LANES,
     any_lane,
@@ -16,16 +26,6 @@ from tableleak.kernels.simd import (
     reinterpret,
     splat,
     store,
-)
-from tableleak.kernels.space import (
-    LEAF,
-    Space,
-    arrange,
-    fill_tile,
-    leaf_bound,
-    leaf_order,
-    leaf_squares,
-    sweep,
 )
 
 _SMALLEST_VARIANCE = 1e-3
@@ -52,7 +52,7 @@ class GaussianKde:
         widths = factor * np.sqrt(np.maximum(variances, floor))
         self._basis = axes / widths
         self._log_peak = -np.log(widths).sum() - columns / 2 * np.log(2 * np.pi)
-        self._space = arrange(self.whiten(rows) * _TO_BITS)
+        self._tree = build_tree(self.whiten(rows) * _TO_BITS)
 
     def whiten(self, points: Floats) -> Floats:
         """Points in the coordinates where the kernel is a standard normal."""
@@ -61,7 +61,7 @@ class GaussianKde:
 
     def log_kernel_sum(self, points: Floats) -> Floats:
         """The log of the sum over rows of exp(-d**2 / 2), with d in whitened coordinates."""
-        least, sums = sweep(_sums, arrange(self.whiten(points) * _TO_BITS), self._space)
+        least, sums = sweep(_sums, build_tree(self.whiten(points) * _TO_BITS), self._tree)
         result: Floats = np.log(sums, dtype=np.float64) - np.log(2) * least.astype(np.float64)
         return result
 
@@ -83,7 +83,7 @@ def _exp2(x: Any) -> Any:
 
 
 @kernel
-def _sums(queries: Floats, space: Space) -> tuple[Floats, Floats]:
+def _sums(queries: Floats, tree: KdTree) -> tuple[Floats, Floats]:
     """Each query's least squared distance, and the sum of 2**(least - squared distance)."""
     out_least = np.empty(len(queries) + LANES, np.float32)
     out_sums = np.empty(len(queries) + LANES, np.float32)
@@ -92,9 +92,9 @@ def _sums(queries: Floats, space: Space) -> tuple[Floats, Floats]:
     for start in range(0, len(queries), LANES):
         fill_tile(tile, queries, start)
         least, total = splat(np.float32(np.inf)), splat(np.float32(0))
-        for leaf in leaf_order(tile, space):
-            if any_lane(leaf_bound(tile, space, leaf) <= least + _NEGLIGIBLE):
-                rows = leaf_squares(tile, space, leaf, squares)
+        for leaf in leaf_order(tile, tree):
+            if any_lane(leaf_bound(tile, tree, leaf) <= least + _NEGLIGIBLE):
+                rows = leaf_squares(tile, tree, leaf, squares)
                 previous, part = least, splat(np.float32(0))
                 for row in range(rows):
                     least = minimum(least, load(squares, row * LANES))

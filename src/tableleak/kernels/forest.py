@@ -8,7 +8,7 @@ import numpy as np
 
 from tableleak.arrays import Floats, Ints
 from tableleak.kernels.blocks import inline, kernel, run_blocks
-from tableleak.kernels.chance import random_below, seeds
+from tableleak.kernels.random import random_below, seeds
 
 _SPLIT_SAMPLE = 128  # rows that judge a split; more would rarely change the choice
 _TREES_A_BLOCK = 4

@@ -6,17 +6,17 @@ import numpy as np
 
 from tableleak.arrays import Floats, Ints
 from tableleak.kernels.blocks import aligned, inline, kernel
-from tableleak.kernels.simd import LANES, any_lane, load, splat, store, where
-from tableleak.kernels.space import (
+from tableleak.kernels.kdtree import (
     LEAF,
-    Space,
-    arrange,
+    KdTree,
+    build_tree,
     fill_tile,
     leaf_bound,
     leaf_order,
     leaf_squares,
     sweep,
 )
+from tableleak.kernels.simd import LANES, any_lane, load, splat, store, where
 
 
 def nearest(queries: Floats, rows: Floats, k: int, categories: int = 0) -> tuple[Floats, Ints]:
@@ -24,20 +24,20 @@ def nearest(queries: Floats, rows: Floats, k: int, categories: int = 0) -> tuple
 
     The last `categories` columns are codes. Of equally near rows, the earlier comes first.
     """
-    space = arrange(rows, categories)
+    tree = build_tree(rows, categories)
     squares, ids = nearest_squares(
-        space if queries is rows else arrange(queries, categories), space, k
+        tree if queries is rows else build_tree(queries, categories), tree, k
     )
     return np.sqrt(squares), ids
 
 
-def nearest_squares(queries: Space, rows: Space, k: int) -> tuple[Floats, Ints]:
+def nearest_squares(queries: KdTree, rows: KdTree, k: int) -> tuple[Floats, Ints]:
     """As `nearest`, on arranged rows and with squared distances."""
     squares, ids = sweep(_nearest, queries, rows, min(k, len(rows.ids)))
     return squares, ids
 
 
-def count_within(queries: Space, rows: Space, squared_radius: float) -> Ints:
+def count_within(queries: KdTree, rows: KdTree, squared_radius: float) -> Ints:
     """How many rows lie within the radius of each query, the boundary included."""
     counts: Ints = sweep(_count, queries, rows, np.float32(squared_radius))[0]
     return counts
@@ -75,7 +75,7 @@ def unload_lists(keys: Floats, ids: Ints, start: int, out_keys: Floats, out_ids:
 
 
 @kernel
-def _nearest(queries: Floats, space: Space, k: int) -> tuple[Floats, Ints]:
+def _nearest(queries: Floats, tree: KdTree, k: int) -> tuple[Floats, Ints]:
     out = np.empty((len(queries), k), np.float32)
     out_ids = np.empty((len(queries), k), np.int32)
     tile = aligned(queries.shape[1] * LANES, np.float32)
@@ -84,27 +84,27 @@ def _nearest(queries: Floats, space: Space, k: int) -> tuple[Floats, Ints]:
     for start in range(0, len(queries), LANES):
         fill_tile(tile, queries, start)
         reset_lists(keys, ids)
-        for leaf in leaf_order(tile, space):
-            if any_lane(leaf_bound(tile, space, leaf) <= load(keys, (k - 1) * LANES)):
-                for row in range(leaf_squares(tile, space, leaf, squares)):
+        for leaf in leaf_order(tile, tree):
+            if any_lane(leaf_bound(tile, tree, leaf) <= load(keys, (k - 1) * LANES)):
+                for row in range(leaf_squares(tile, tree, leaf, squares)):
                     square = load(squares, row * LANES)
                     if any_lane(square <= load(keys, (k - 1) * LANES)):
-                        insert(keys, ids, k, square, space.ids[leaf * LEAF + row])
+                        insert(keys, ids, k, square, tree.ids[leaf * LEAF + row])
         unload_lists(keys, ids, start, out, out_ids)
     return out, out_ids
 
 
 @kernel
-def _count(queries: Floats, space: Space, limit: float) -> tuple[Ints]:
+def _count(queries: Floats, tree: KdTree, limit: float) -> tuple[Ints]:
     counts = np.empty(len(queries) + LANES, np.int32)
     tile = aligned(queries.shape[1] * LANES, np.float32)
     squares = aligned(LEAF * LANES, np.float32)
     for start in range(0, len(queries), LANES):
         fill_tile(tile, queries, start)
         count = splat(np.int32(0))
-        for leaf in range(len(space.low)):
-            if any_lane(leaf_bound(tile, space, leaf) <= limit):
-                for row in range(leaf_squares(tile, space, leaf, squares)):
+        for leaf in range(len(tree.low)):
+            if any_lane(leaf_bound(tile, tree, leaf) <= limit):
+                for row in range(leaf_squares(tile, tree, leaf, squares)):
                     count = where(load(squares, row * LANES) <= limit, count + 1, count)
         store(counts, start, count)
     return (counts[: len(queries)],)

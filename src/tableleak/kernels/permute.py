@@ -4,7 +4,7 @@ import numpy as np
 
 from tableleak.arrays import Floats, Ints
 from tableleak.kernels.blocks import kernel, run_blocks
-from tableleak.kernels.chance import random_below, seeds
+from tableleak.kernels.random import random_below, seeds
 
 
 def subset_sums(weights: Floats, size: int, draws: int, rng: np.random.Generator) -> Floats:

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from tableleak.auditing import AuditResult, Verdict
+from tableleak.io.files import FilePath, write_json, write_text
 from tableleak.protection.settings import Setting
 from tableleak.quality import Quality
-from tableleak.tables.files import FilePath, write_json, write_text
 
 FORMAT = 1
 

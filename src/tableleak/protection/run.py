@@ -15,17 +15,18 @@ from tableleak import attacks as known_attacks
 from tableleak.attacks import Attack
 from tableleak.auditing import Tolerance, Verdict, audit
 from tableleak.defenses.digits import Rule
-from tableleak.defenses.noise import noise
 from tableleak.defenses.spelling import for_python, respell
 from tableleak.errors import InputError
+from tableleak.io.files import FilePath, atomic_path, check_outputs
+from tableleak.io.read import file_format
+from tableleak.io.write import check_table_path, write_table
 from tableleak.progress import announce
 from tableleak.protection.result import Repair, Trial
 from tableleak.protection.search import Grade, after_a_miss, choose, grade
 from tableleak.protection.settings import Setting, ladders
-from tableleak.quality import Yardstick
-from tableleak.tables import Kind, Reading, Table, check_table_path, load_tables, write_table
-from tableleak.tables.files import FilePath, atomic_path, check_outputs
-from tableleak.tables.read import file_format
+from tableleak.quality import QualityMeter
+from tableleak.schema import Kind, Reading, Table, load_tables
+from tableleak.seeds import secret_rng
 
 _SMALL = 200_000  # cells in all tables, up to which settings are run just to plot the trade-off
 
@@ -77,12 +78,12 @@ def protect(
     if holdout is None and target is not None:
         raise InputError("Utility is measured on the holdout. Pass one, or leave out --target.")
     reading = reading or Reading()
-    rng, chosen_attacks = noise(seed), known_attacks.choose(attacks)
+    rng, chosen_attacks = secret_rng(seed), known_attacks.choose(attacks)
     announce("Reading the tables")
     tables = load_tables(sources, reading, group=group)
     release = tables["synthetic"]
     settings = ladders(method, release, neighbours, digit_rule)
-    yardstick = Yardstick(tables, target) if holdout is not None else None
+    meter = QualityMeter(tables, target) if holdout is not None else None
     # The audit keeps its own fixed seed, which its report shows.
     judge = partial(
         audit,
@@ -105,7 +106,7 @@ def protect(
         if setting and setting not in settings[0]:
             result = after_a_miss(result)
         announce("Measuring quality")
-        quality = yardstick.measure(draft.frame) if yardstick else None
+        quality = meter.measure(draft.frame) if meter else None
         trials[setting] = Trial(setting, result, quality, counted)
         if counted and result.verdict is not Verdict.LEAK:
             drafts[setting] = draft, notes

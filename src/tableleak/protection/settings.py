@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tableleak.defenses.digits import Rule, flip_digits
-from tableleak.defenses.identifiers import counts_from, fresh_identifiers, made_up_note
 from tableleak.defenses.redraw import Redrawer
+from tableleak.defenses.redraw.identifiers import counts_from, fresh_identifiers, made_up_note
 from tableleak.errors import InputError
-from tableleak.tables import Kind, Table
+from tableleak.schema import Kind, Table
 
 _FEWEST_NEIGHBOURS = 10
 _QUICK_ROWS = 5_000  # past this, audits are slow enough to skip every other setting

@@ -1,5 +1,5 @@
 """How like real rows a release is, and how much a model learns from it."""
 
-from tableleak.quality.comparison import Measure, Quality, Yardstick, measure_quality
+from tableleak.quality.comparison import Measure, Quality, QualityMeter, measure_quality
 
-__all__ = ["Measure", "Quality", "Yardstick", "measure_quality"]
+__all__ = ["Measure", "Quality", "QualityMeter", "measure_quality"]

@@ -10,8 +10,8 @@ import pandas as pd
 from tableleak.errors import InputError
 from tableleak.quality import fidelity, utility
 from tableleak.quality.pairs import Pair
-from tableleak.tables import Reading, Tables, load_tables
-from tableleak.tables.splitting import generator
+from tableleak.schema import Reading, Tables, load_tables
+from tableleak.seeds import seeded
 
 FORMAT = 1
 _ROWS = 50_000
@@ -68,10 +68,10 @@ def measure_quality(
     if missing := [role for role, source in sources.items() if source is None]:
         raise InputError(f"Measuring quality needs the {missing[0]} table.")
     tables = load_tables(sources, reading)
-    return Yardstick(tables, target, seed).measure(tables["synthetic"].frame)
+    return QualityMeter(tables, target, seed).measure(tables["synthetic"].frame)
 
 
-class Yardstick:
+class QualityMeter:
     """Measures several versions of one release against the same real rows."""
 
     def __init__(self, tables: Tables, target: str | None = None, seed: int = 0) -> None:
@@ -106,7 +106,7 @@ class Yardstick:
         return self._figures(self._sample(self.tables["train"].frame, rows), "train")
 
     def _sample(self, frame: pd.DataFrame, rows: int) -> pd.DataFrame:
-        return frame.iloc[generator(self.seed).permutation(len(frame))[:rows]]
+        return frame.iloc[seeded(self.seed).permutation(len(frame))[:rows]]
 
     def _figures(self, frame: pd.DataFrame, role: str) -> dict[str, float | None]:
         pairs = {

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Floats
-from tableleak.tables import Kind, as_floats
-from tableleak.tables.features import label_codes
+from tableleak.schema import Kind
+from tableleak.schema.features import label_codes
+from tableleak.spelling.numbers import as_floats
 
 LABELS = 30
 """Labels beyond this many are taken together, so that memory does not grow with their number."""

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.tables.kinds import Kind
-from tableleak.tables.parse import column_key
+from tableleak.io.origin import origin_of
+from tableleak.schema.column import Column, Kind
+from tableleak.schema.parse import column_key
+from tableleak.schema.reading import Reading
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,33 +32,10 @@ class Table:
     @property
     def fingerprint(self) -> str:
         """The SHA-256 of the file or, for a table passed in memory, of its typed cells."""
-        if "sha256" in self.raw.attrs:
-            return str(self.raw.attrs["sha256"])
+        if digest := origin_of(self.raw).sha256:
+            return digest
         rows = pd.util.hash_pandas_object(self.frame, index=False).to_numpy()
         return hashlib.sha256(repr(list(self.frame)).encode() + rows.tobytes()).hexdigest()
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of the schema. `names` has its spelling in each table that holds it."""
-
-    name: str
-    kind: Kind
-    names: Mapping[str, str]
-    left_out: str | None = None
-    strays: Mapping[str, int] = field(default_factory=dict)
-    """How many filled cells of each table could not be read as the kind, and count as blank."""
-
-    @property
-    def note(self) -> str | None:
-        counts = [
-            f"{count:,} cell{'s' * (count > 1)} of the {role} table"
-            for role, count in self.strays.items()
-            if count
-        ]
-        return (
-            f"{' and '.join(counts)} held no {self.kind} and counted as blank" if counts else None
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +44,9 @@ class Tables(Mapping[str, Table]):
 
     tables: Mapping[str, Table]
     schema: tuple[Column, ...]
+    reading: Reading
+    group: str | None
+    """The column that names a person with several rows, as the user spelled it."""
 
     def __getitem__(self, role: str) -> Table:
         return self.tables[role]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.tables.cells import Cells
-from tableleak.tables.dates import Dates
+from tableleak.spelling.cells import Cells
+from tableleak.spelling.dates import Dates
 
 INDEX = "index"
 """The name that an unnamed index gets if it holds more than row numbers."""

@@ -24,7 +24,7 @@ shutil.rmtree(sys.argv[1], ignore_errors=True)
 """
 
 
-class Workshop:
+class ScratchFolder:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="tableleak-"))
         self._janitor = subprocess.Popen(

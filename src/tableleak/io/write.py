@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from tableleak.errors import InputError
-from tableleak.tables.cells import FORMULA_START
-from tableleak.tables.files import FilePath, atomic_path
-from tableleak.tables.read import file_format
+from tableleak.io.files import FilePath, atomic_path
+from tableleak.io.origin import origin_of
+from tableleak.io.read import file_format
+from tableleak.spelling.cells import FORMULA_START
 
 _TEXT = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 _BINARY = (".parquet", ".pq", ".xlsx")
@@ -41,7 +42,7 @@ def write_table(frame: pd.DataFrame, path: FilePath, *, private: bool = False) -
             _write_delimited(frame, scratch, "\t")
         elif ending in (".csv", ".txt"):
             # Cells that came from a file with semicolons may have decimal commas.
-            _write_delimited(frame, scratch, ";" if frame.attrs.get("delimiter") == ";" else ",")
+            _write_delimited(frame, scratch, ";" if origin_of(frame).delimiter == ";" else ",")
         else:
             _write_json_lines(frame, scratch)
 

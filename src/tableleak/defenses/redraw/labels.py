@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.defenses.identifiers import Lookalikes
-from tableleak.tables.cells import is_filler
+from tableleak.defenses.redraw.identifiers import Lookalikes
+from tableleak.spelling.cells import is_filler
 
 _AXES = 12  # a column with more labels is placed by random directions, not one-hot
 _BALANCED = 20  # the exact counts of more labels than this would tell who is in the table

@@ -7,9 +7,10 @@ import pandas as pd
 
 from tableleak.arrays import Ints
 from tableleak.errors import InputError
-from tableleak.tables.features import label_codes
-from tableleak.tables.read import read_cells
-from tableleak.tables.table import column_position
+from tableleak.io.read import read_cells
+from tableleak.schema.features import label_codes
+from tableleak.schema.table import column_position
+from tableleak.seeds import seeded
 
 
 class Split(NamedTuple):
@@ -39,7 +40,7 @@ def split(
     if group is not None:
         units = people(raw.iloc[:, column_position(list(raw.columns), group, "--group")])
     count = int(units.max()) + 1
-    place = generator(seed).permutation(count)[units]
+    place = seeded(seed).permutation(count)[units]
     part = np.digitize(place, [round(holdout * count), round((holdout + reference) * count)])
     if not (part == 0).any() or not (part == 2).any():
         raise InputError(f"{count} {'people' if group else 'rows'} are too few to split.")
@@ -50,9 +51,3 @@ def people(column: pd.Series) -> Ints:
     """A number from 0 up for each person. A row with no name counts as a person of its own."""
     codes, blank = label_codes(column)
     return pd.factorize(np.where(blank, -1 - np.arange(len(codes)), codes))[0]
-
-
-def generator(seed: int) -> np.random.Generator:
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError("The seed must be a whole number, 0 or more.")
-    return np.random.default_rng(seed)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.tables.precision import (
+from tableleak.spelling.cells import FEWEST
+from tableleak.spelling.precision import (
     decimal_places,
     distinct_sample,
     magnitude,
@@ -12,8 +13,6 @@ from tableleak.tables.precision import (
     significant_digits,
 )
 
-FEWEST = 3
-"""A value that fewer rows hold is rare at any strength."""
 _SCALE_POINTS = 20  # a column with no more values than this may be a scale, or codes
 _NEARLY_ALL = 0.98  # a generator's few slips do not set a column's precision
 _NARROWEST = 5  # rows in the outermost bin

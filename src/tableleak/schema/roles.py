@@ -1,31 +1,18 @@
 """What a column is taken for, judged on the real tables together."""
 
 import re
-from collections.abc import Sequence
-from enum import StrEnum
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tableleak.arrays import Floats
-from tableleak.tables.cells import Cells
-from tableleak.tables.dates import Dates
-from tableleak.tables.header import INDEX
-
-
-class Kind(StrEnum):
-    NUMBER = "number"
-    CATEGORY = "category"
-    DATE = "date"
-    IDENTIFIER = "identifier"
-    TEXT = "text"
-
-    @property
-    def is_compared(self) -> bool:
-        """Whether the column enters distances. The others are only checked for copied values."""
-        return self not in (Kind.IDENTIFIER, Kind.TEXT)
-
+from tableleak.io.header import INDEX
+from tableleak.schema.column import Kind, Role
+from tableleak.spelling.cells import Cells
+from tableleak.spelling.dates import Dates
 
 _PERSONAL_WORDS = {"iban", "ssn", "nhs", "mrn", "phone", "mobile", "passport", "email", "mail"}
 _ID_WORDS = {"id", "uid", "uuid", "guid", "key", "serial", "account", "acct", *_PERSONAL_WORDS}
@@ -37,7 +24,35 @@ _NUMBER_WORDS = {"number", "no", "nr", "num"}
 _FEW_VALUES = 12
 
 
-def infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], wide: bool) -> Kind:
+class Profile(NamedTuple):
+    """One column of the real tables, by table, with the kind that the user declared, if any."""
+
+    name: str
+    cells: Mapping[str, Cells]
+    numbers: Mapping[str, Floats]
+    """The distinct cells as floats, with NaN for blanks and words."""
+    declared: Kind | None
+
+
+class Inferred(NamedTuple):
+    kind: Kind
+    role: Role
+    is_certain: bool = True
+
+
+def infer_roles(profiles: Sequence[Profile]) -> list[Inferred]:
+    """Decide what each column is, from all columns together."""
+    long = sum(is_long_integer(next(iter(p.numbers.values()))) for p in profiles)
+    kinds = (
+        p.declared
+        or _infer_kind(p.name, [*p.cells.values()], [*p.numbers.values()], long > len(profiles) / 2)
+        for p in profiles
+    )
+    roles = {Kind.IDENTIFIER: Role.PERSON, Kind.TEXT: Role.FREE_TEXT}
+    return [Inferred(kind, roles.get(kind, Role.MEASURE)) for kind in kinds]
+
+
+def _infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], wide: bool) -> Kind:
     """`numbers` has each table's distinct cells as floats.
 
     `wide` says that most of the table's columns are long whole numbers, which then are

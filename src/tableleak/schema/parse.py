@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,39 +11,14 @@ import pyarrow.compute as pc
 
 from tableleak.arrays import Floats
 from tableleak.errors import InputError
-from tableleak.tables.cells import Cells
-from tableleak.tables.dates import Dates
-from tableleak.tables.header import INDEX, holds_row_numbers, is_saved_index
-from tableleak.tables.kinds import Kind
-from tableleak.tables.numbers import Numbers
-from tableleak.tables.read import MAX_CELL_LENGTH
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read the tables, where the defaults are wrong or a file is ambiguous."""
-
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    """Column name to `number`, `category`, `date`, `identifier` or `text`."""
-    ignore: Sequence[str] = ()
-    """Columns to leave out."""
-    dates: str | None = None
-    """`dmy` or `mdy`, for tables whose own dates do not tell."""
-    decimal: str | None = None
-    """`.` or `,`, for tables whose own numbers do not tell."""
-    encoding: str | None = None
-    """For text files that are not in UTF-8, UTF-16 or Windows-1252."""
-
-    def __post_init__(self) -> None:
-        choices = [("--dates", self.dates, ("dmy", "mdy")), ("--decimal", self.decimal, (".", ","))]
-        for option, value, allowed in choices:
-            if value is not None and value not in allowed:
-                raise InputError(f"{option} takes '{allowed[0]}' or '{allowed[1]}'.")
-        for name, kind in self.kinds.items():
-            if kind not in tuple(Kind):
-                raise InputError(
-                    f"Column {name!r} cannot be read as {kind!r}. Choose from: {', '.join(Kind)}."
-                )
+from tableleak.io.header import INDEX, holds_row_numbers, is_saved_index
+from tableleak.io.origin import origin_of
+from tableleak.io.read import MAX_CELL_LENGTH
+from tableleak.schema.column import Kind
+from tableleak.schema.reading import Reading
+from tableleak.spelling.cells import Cells
+from tableleak.spelling.dates import Dates
+from tableleak.spelling.numbers import Numbers
 
 
 def column_key(name: str) -> str:
@@ -94,7 +67,7 @@ class Parser:
         self._marks = {name: numbers.decimal_mark() for name, numbers in self._numbers.items()}
         proven = set(self._marks.values()) - {None}
         shared = proven.pop() if len(proven) == 1 else None
-        self._usual_mark = shared or ("." if self.raw.attrs.get("delimiter") == "," else None)
+        self._usual_mark = shared or ("." if origin_of(self.raw).delimiter == "," else None)
 
     def _mark(self, name: str) -> str | None:
         return self._marks[name] or self.reading.decimal or self._usual_mark

@@ -12,7 +12,10 @@ from support import SHARED, clinic, figures, needs_shared
 import tableleak
 from tableleak import InputError, Reading
 from tableleak.defenses.redraw import redraw
-from tableleak.tables import load_table, load_tables, number_text, read, write_table
+from tableleak.io import read
+from tableleak.io.write import write_table
+from tableleak.schema import load_table, load_tables
+from tableleak.spelling.numbers import number_text
 
 
 def csv(frame, **options):

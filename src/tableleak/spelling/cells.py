@@ -18,6 +18,8 @@ BLANKS = (
     *("", "-", "--", ".", "?", "\\n", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>"),
     *("none", "null", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
+FEWEST = 3
+"""A value that fewer rows hold is rare at any strength."""
 PLAIN_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?"
 FORMULA_START = r"[=+\-@\t\r]"
 

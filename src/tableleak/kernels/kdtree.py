@@ -19,7 +19,7 @@ _UNEQUAL = 2.0
 _FAR = 1e12  # squares must stay finite in single precision
 
 
-class Space(NamedTuple):
+class KdTree(NamedTuple):
     rows: Floats
     """In tree order, padded to whole leaves."""
     ids: Ints
@@ -31,17 +31,17 @@ class Space(NamedTuple):
     """How many columns come before the categories."""
 
 
-def arrange(rows: Floats, categories: int = 0) -> Space:
+def build_tree(rows: Floats, categories: int = 0) -> KdTree:
     numbers = rows.shape[1] - categories
     points = np.clip(rows, -_FAR, _FAR).astype(np.float32, order="C")
     points[:, numbers:] *= 2  # so that unequal codes are past the cap
     ids = _tree_order(points, numbers)
     points = points[np.pad(ids, (0, -len(ids) % LEAF), "edge")]
     leaves = np.ascontiguousarray(points.reshape(-1, LEAF, rows.shape[1]).transpose(1, 0, 2))
-    return Space(points, ids, leaves.min(axis=0), leaves.max(axis=0), numbers)
+    return KdTree(points, ids, leaves.min(axis=0), leaves.max(axis=0), numbers)
 
 
-def sweep(function: Callable[..., Any], queries: Space, rows: Space, *options: Any) -> Any:
+def sweep(function: Callable[..., Any], queries: KdTree, rows: KdTree, *options: Any) -> Any:
     """Run a kernel over all queries, and put its results back in their order."""
     points = queries.rows[: len(queries.ids)]
     cuts = slices(len(points), rows.rows.size / 4, LANES)
@@ -106,17 +106,17 @@ def fill_tile(tile: Floats, queries: Floats, start: int) -> None:
 
 
 @kernel
-def leaf_order(tile: Floats, space: Space) -> Ints:
+def leaf_order(tile: Floats, tree: KdTree) -> Ints:
     """The leaves, roughly from the nearest to the tile's centre outwards."""
-    leaves, columns = space.low.shape
+    leaves, columns = tree.low.shape
     centre = np.zeros(columns, np.float32)
     for i in range(columns * LANES):
         centre[i // LANES] += tile[i] / LANES
     squares = np.zeros(leaves, np.float32)
     for leaf in range(leaves):
         for c in range(columns):
-            square = ((space.low[leaf, c] + space.high[leaf, c]) * np.float32(0.5) - centre[c]) ** 2
-            squares[leaf] += square if c < space.numbers else min(square, np.float32(_UNEQUAL))
+            square = ((tree.low[leaf, c] + tree.high[leaf, c]) * np.float32(0.5) - centre[c]) ** 2
+            squares[leaf] += square if c < tree.numbers else min(square, np.float32(_UNEQUAL))
     # A counting sort on the exponent and the first bits of the mantissa.
     bins = squares.view(np.int32)
     starts = np.zeros(2049, np.int32)
@@ -132,13 +132,13 @@ def leaf_order(tile: Floats, space: Space) -> Ints:
 
 
 @inline
-def leaf_bound(tile: Floats, space: Space, leaf: int) -> Any:
+def leaf_bound(tile: Floats, tree: KdTree, leaf: int) -> Any:
     """For each lane, a squared distance that no row of the leaf is nearer than."""
     total = splat(np.float32(0))
-    for c in range(space.rows.shape[1]):
+    for c in range(tree.rows.shape[1]):
         query = load(tile, c * LANES)
-        gap = query - minimum(maximum(query, space.low[leaf, c]), space.high[leaf, c])
-        if c < space.numbers:
+        gap = query - minimum(maximum(query, tree.low[leaf, c]), tree.high[leaf, c])
+        if c < tree.numbers:
             total = multiply_add(gap, gap, total)
         else:
             total = total + minimum(gap * gap, _UNEQUAL)
@@ -146,20 +146,20 @@ def leaf_bound(tile: Floats, space: Space, leaf: int) -> Any:
 
 
 @inline
-def leaf_squares(tile: Floats, space: Space, leaf: int, squares: Floats) -> int:
+def leaf_squares(tile: Floats, tree: KdTree, leaf: int, squares: Floats) -> int:
     """Fill `squares[row, lane]` with squared distances, and return the leaf's number of rows."""
-    rows = space.rows
+    rows = tree.rows
     for pair in range(0, LEAF, 2):
         row = leaf * LEAF + pair
         first = second = splat(np.float32(0))
-        for c in range(max(space.numbers, 0)):
+        for c in range(max(tree.numbers, 0)):
             query = load(tile, c * LANES)
             a, b = query - rows[row, c], query - rows[row + 1, c]
             first, second = multiply_add(a, a, first), multiply_add(b, b, second)
-        for c in range(max(space.numbers, 0), rows.shape[1]):
+        for c in range(max(tree.numbers, 0), rows.shape[1]):
             query = load(tile, c * LANES)
             a, b = query - rows[row, c], query - rows[row + 1, c]
             first, second = first + minimum(a * a, _UNEQUAL), second + minimum(b * b, _UNEQUAL)
         store(squares, pair * LANES, first)
         store(squares, (pair + 1) * LANES, second)
-    return min(LEAF, len(space.ids) - leaf * LEAF)
+    return min(LEAF, len(tree.ids) - leaf * LEAF)

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tableleak.errors import InputError
-from tableleak.tables.header import header_row, index_as_columns, trim
+from tableleak.io.header import header_row, index_as_columns, trim
+from tableleak.io.origin import Origin, origin_of
 
 MAX_COLUMNS = 1_000
 MAX_ROWS = 20_000_000
@@ -37,10 +39,10 @@ def read_cells(source: object, role: str, encoding: str | None = None) -> pd.Dat
         except OSError as error:
             raise InputError(f"Cannot open {where}: {error.strerror}. Check the path.") from None
         frame = _parse(data, Path(source), role, where, encoding)
-        frame.attrs["sha256"] = hashlib.sha256(data).hexdigest()
+        frame.attrs["origin"] = replace(origin_of(frame), sha256=hashlib.sha256(data).hexdigest())
     elif isinstance(source, pd.DataFrame):
         frame = index_as_columns(source)
-        frame.attrs = {k: v for k, v in source.attrs.items() if k == "delimiter"}
+        frame.attrs = {"origin": Origin(delimiter=origin_of(source).delimiter)}
     elif hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", "..")) == 2:
         frame = _from_arrow(pa.table(source))
     else:
@@ -198,5 +200,5 @@ def _read_delimited(text: str, role: str, where: str) -> pd.DataFrame:
         raise
     above = sum(len(row) == len(names) for row in head[: top + 1])
     frame: pd.DataFrame = table.slice(above).to_pandas().set_axis(head[top], axis=1)
-    frame.attrs["delimiter"] = delimiter
+    frame.attrs["origin"] = Origin(delimiter=delimiter)
     return frame

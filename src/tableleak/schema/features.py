@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Bytes, Floats, Ints
-from tableleak.tables.cells import label_keys
-from tableleak.tables.kinds import Kind
-from tableleak.tables.numbers import EXACT_BELOW, as_floats
-from tableleak.tables.precision import common_decimals, common_time_step, scaled
+from tableleak.schema.column import Kind
+from tableleak.spelling.cells import label_keys
+from tableleak.spelling.numbers import EXACT_BELOW, as_floats
+from tableleak.spelling.precision import common_decimals, common_time_step, scaled
 
 _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 _BLANK = ord("?")

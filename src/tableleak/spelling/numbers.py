@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tableleak.arrays import Floats
-from tableleak.tables.cells import PLAIN_NUMBER, Cells, matches, replace
+from tableleak.spelling.cells import PLAIN_NUMBER, Cells, matches, replace
 
 EXACT_BELOW = 2.0**53
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+"

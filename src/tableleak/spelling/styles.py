@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from tableleak.tables import as_floats, number_text
+from tableleak.spelling.numbers import as_floats, number_text
 
 T = TypeVar("T")
 

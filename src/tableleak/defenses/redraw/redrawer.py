@@ -13,17 +13,18 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.defenses.identifiers import counts_from, fresh_identifiers, made_up_note
-from tableleak.defenses.labels import Labels
-from tableleak.defenses.marginals import FEWEST, Grid, Marginal
-from tableleak.defenses.neighbourhoods import Neighbourhoods
-from tableleak.defenses.noise import noise
-from tableleak.defenses.quantities import LongNumber, Moment, quantity
-from tableleak.defenses.rules import Ordering, find_lookups, find_orderings, keep_orderings
-from tableleak.defenses.scores import normal_scores, relevance, steady
+from tableleak.defenses.redraw.identifiers import counts_from, fresh_identifiers, made_up_note
+from tableleak.defenses.redraw.labels import Labels
+from tableleak.defenses.redraw.marginals import Grid, Marginal
+from tableleak.defenses.redraw.neighbourhoods import Neighbourhoods
+from tableleak.defenses.redraw.quantities import LongNumber, Moment, quantity
+from tableleak.defenses.redraw.rules import Ordering, find_lookups, find_orderings, keep_orderings
+from tableleak.defenses.redraw.scores import normal_scores, relevance, steady
 from tableleak.defenses.spelling import for_python, respell
 from tableleak.errors import InputError
-from tableleak.tables import Kind, Reading, Table, load_table
+from tableleak.schema import Kind, Reading, Table, load_table
+from tableleak.seeds import secret_rng
+from tableleak.spelling.cells import FEWEST
 
 NEIGHBOURS = 30
 _ROWS_AN_AXIS = 10
@@ -46,7 +47,7 @@ def redraw(
     This does not test the result; `tableleak.protect` chooses the strength, and does. Without a
     `seed`, the noise comes from the operating system.
     """
-    rng = noise(seed)
+    rng = secret_rng(seed)
     loaded = load_table(table, "synthetic", reading)
     frame = Redrawer(loaded, neighbours, blur, rng).release(rng)
     return for_python(respell(frame, loaded, rng), frame, table)

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Floats
-from tableleak.defenses.marginals import FEWEST
-from tableleak.tables import as_floats
-from tableleak.tables.numbers import EXACT_BELOW
+from tableleak.spelling.cells import FEWEST
+from tableleak.spelling.numbers import EXACT_BELOW, as_floats
 
 _DAY = 86_400
 _WIDE = Context(prec=400)

@@ -1,17 +1,20 @@
 """Several tables, checked at the door and typed by one schema."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Floats
 from tableleak.errors import InputError
-from tableleak.tables.header import INDEX, holds_row_numbers
-from tableleak.tables.kinds import Kind, infer_kind, is_long_integer
-from tableleak.tables.parse import Hints, Parser, Reading, column_key
-from tableleak.tables.read import read_cells
-from tableleak.tables.table import Column, Table, Tables, column_position
+from tableleak.io.header import INDEX, holds_row_numbers
+from tableleak.io.read import read_cells
+from tableleak.schema.column import Column, Kind, Role
+from tableleak.schema.parse import Hints, Parser, column_key
+from tableleak.schema.reading import Reading
+from tableleak.schema.roles import Profile, infer_roles
+from tableleak.schema.table import Table, Tables, column_position
 
 SYNTHETIC = "synthetic"
 IGNORED = "you asked to ignore it"
@@ -51,14 +54,17 @@ def load_tables(
     if group is not None:
         chosen[column_position(known, group, "--group")] = Kind.IDENTIFIER
     ignored = {column_position(known, name, "--ignore") for name in _listed(reading.ignore)}
-    first = next(iter(parsers.values()))
-    wide = sum(is_long_integer(first.numbers(name)) for name in first.cells) > len(first.cells) / 2
+    profiles = [
+        _profile(name, names, parsers, chosen.get(position))
+        for position, (name, names) in enumerate(zip(known, spellings, strict=True))
+    ]
+    inferred = infer_roles(profiles)
 
     schema: list[Column] = []
     typed: dict[str, dict[str, tuple[pd.Series, Kind]]] = {role: {} for role in parsers}
     absent: dict[str, list[str]] = {role: [] for role in parsers}
     for position, (name, names) in enumerate(zip(known, spellings, strict=True)):
-        kind = chosen.get(position) or _kind(name, names, parsers, wide)
+        kind, purpose, is_certain = inferred[position]
         left_out = IGNORED if position in ignored else None
         left_out = left_out or _why_left_out(kind, names, parsers)
         for role in parsers.keys() - names.keys() if left_out is None else ():
@@ -73,14 +79,30 @@ def load_tables(
                 typed[role][own] = column, own_kind
             except InputError as error:
                 faults.append(str(error))
-        schema.append(Column(name, kind, names, left_out, strays))
+        schema.append(Column(name, kind, purpose, names, left_out, is_certain, strays))
     faults += [_absence(role, names) for role, names in absent.items() if names]
     for role, parser in parsers.items():
         if parser.has_saved_index:
-            schema.append(Column(f"(index of {role})", Kind.IDENTIFIER, {}, "it is a saved index"))
+            schema.append(
+                Column(
+                    f"(index of {role})",
+                    Kind.IDENTIFIER,
+                    Role.ROW_NUMBER,
+                    {},
+                    "it is a saved index",
+                )
+            )
     if faults:
         raise InputError(*faults)
-    return Tables({r: _table(parsers[r].raw, typed[r]) for r in parsers}, tuple(schema))
+    return Tables(
+        {r: _table(parsers[r].raw, typed[r]) for r in parsers}, tuple(schema), reading, group
+    )
+
+
+def with_release(tables: Tables, release: object, kinds: Mapping[str, str] = {}) -> Tables:
+    """Return the same real tables with another release. `kinds` overrides some columns' kinds."""
+    reading = replace(tables.reading, kinds={**tables.reading.kinds, **kinds})
+    return load_tables({**tables, SYNTHETIC: release}, reading, group=tables.group)
 
 
 def _table(raw: pd.DataFrame, typed: Mapping[str, tuple[pd.Series, Kind]]) -> Table:
@@ -106,10 +128,12 @@ def _match_columns(parsers: Mapping[str, Parser]) -> list[dict[str, str]]:
     return list(columns.values())
 
 
-def _kind(name: str, names: Mapping[str, str], parsers: Mapping[str, Parser], wide: bool) -> Kind:
-    real = [(parsers[r], own) for r, own in names.items() if r != SYNTHETIC or len(names) == 1]
-    cells = [parser.cells[own] for parser, own in real]
-    return infer_kind(name, cells, [parser.numbers(own) for parser, own in real], wide)
+def _profile(
+    name: str, names: Mapping[str, str], parsers: Mapping[str, Parser], declared: Kind | None
+) -> Profile:
+    real = {r: own for r, own in names.items() if r != SYNTHETIC or len(names) == 1}
+    cells = {role: parsers[role].cells[own] for role, own in real.items()}
+    return Profile(name, cells, {r: parsers[r].numbers(own) for r, own in real.items()}, declared)
 
 
 def _why_left_out(

@@ -1,0 +1,1 @@
+"""Files and databases: one reader and one writer for each format."""

@@ -1,0 +1,37 @@
+"""What the user says about the tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tableleak.errors import InputError
+from tableleak.io.files import FilePath
+from tableleak.schema.column import Kind
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the tables, where the defaults are wrong or a file is ambiguous."""
+
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Column name to `number`, `category`, `date`, `identifier` or `text`."""
+    ignore: Sequence[str] = ()
+    """Columns to leave out."""
+    dates: str | None = None
+    """`dmy` or `mdy`, for tables whose own dates do not tell."""
+    decimal: str | None = None
+    """`.` or `,`, for tables whose own numbers do not tell."""
+    encoding: str | None = None
+    """For text files that are not in UTF-8, UTF-16 or Windows-1252."""
+    schema: FilePath | None = None
+    """A schema file, as `tableleak schema` prints it. The other options outrank it."""
+
+    def __post_init__(self) -> None:
+        choices = [("--dates", self.dates, ("dmy", "mdy")), ("--decimal", self.decimal, (".", ","))]
+        for option, value, allowed in choices:
+            if value is not None and value not in allowed:
+                raise InputError(f"{option} takes '{allowed[0]}' or '{allowed[1]}'.")
+        for name, kind in self.kinds.items():
+            if kind not in tuple(Kind):
+                raise InputError(
+                    f"Column {name!r} cannot be read as {kind!r}. Choose from: {', '.join(Kind)}."
+                )

@@ -1,0 +1,1 @@
+"""How people spell labels, numbers and dates: text in and values out, and back."""
