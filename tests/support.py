@@ -54,3 +54,12 @@ def run_cli(*arguments):
     ):
         main()
     return stop.value.code
+
+
+def holds_all_of(opened, stored):
+    """Whether every value of a stored result is in its place. Later formats may add keys."""
+    if isinstance(stored, dict):
+        return all(key in opened and holds_all_of(opened[key], stored[key]) for key in stored)
+    if isinstance(stored, list):
+        return len(opened) == len(stored) and all(map(holds_all_of, opened, stored))
+    return opened == stored

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from tableleak.experiments import benchmark, summaries
+from tableleak import benchmark
+from tableleak.experiments import summaries
 
 HERE = Path(__file__).parent
 

@@ -7,27 +7,28 @@ from tableleak.errors import InputError as InputError
 from tableleak.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from tableleak.api import audit as audit
+    from tableleak.api import protect as protect
     from tableleak.attacks import score as score
-    from tableleak.auditing import AuditResult as AuditResult
     from tableleak.auditing import Tolerance as Tolerance
     from tableleak.auditing import Verdict as Verdict
-    from tableleak.auditing import audit as audit
-    from tableleak.experiments import benchmark as benchmark
+    from tableleak.benchmarking import benchmark as benchmark
     from tableleak.generators import load_generator as load_generator
     from tableleak.generators import make_generator as make_generator
-    from tableleak.protection import Repair as Repair
-    from tableleak.protection import protect as protect
     from tableleak.quality import measure_quality as measure_quality
+    from tableleak.report.results import AuditResult as AuditResult
+    from tableleak.report.results import Repair as Repair
     from tableleak.schema import Reading as Reading
     from tableleak.splitting import split as split
 
 # Imported on first use, so that `tableleak --help` does not wait for pandas and Numba.
 _EXPORTS = {
     "attacks": ["score"],
-    "auditing": ["AuditResult", "Tolerance", "Verdict", "audit"],
-    "experiments": ["benchmark"],
+    "api": ["audit", "protect"],
+    "auditing": ["Tolerance", "Verdict"],
+    "benchmarking": ["benchmark"],
     "generators": ["load_generator", "make_generator"],
-    "protection": ["Repair", "protect"],
+    "report.results": ["AuditResult", "Repair"],
     "quality": ["measure_quality"],
     "schema": ["Reading"],
     "splitting": ["split"],

@@ -9,13 +9,11 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
-from tableleak.auditing import audit
+from tableleak.api import audit, protect
 from tableleak.errors import InputError
 from tableleak.io.files import write_text
 from tableleak.io.write import write_table
-from tableleak.protection import protect
-from tableleak.report.repair import repair_summary
-from tableleak.report.terminal import audit_summary, verdict_summary
+from tableleak.report.terminal import verdict_summary
 
 _ROWS = 2_500
 _NOTICE = "Written by `tableleak demo`. Every row here is simulated.\n"
@@ -72,12 +70,12 @@ def run_demo(folder: Path, progress: Callable[[], AbstractContextManager[None]])
     chapter("1. An honest release: fresh rows of the same population")
     with progress():
         honest = audit(train=train, holdout=holdout, reference=reference, synthetic=paths["honest"])
-    console.print(verdict_summary(honest.to_dict()))
+    console.print(verdict_summary(honest))
 
     chapter("2. A leaky release: its generator recalls parts of training rows")
     with progress():
         leaky = audit(train=train, holdout=holdout, reference=reference, synthetic=paths["leaky"])
-    console.print(audit_summary(leaky.to_dict()))
+    console.print(leaky.summary())
 
     chapter("3. The leaky release, repaired and audited again")
     with progress():
@@ -90,7 +88,7 @@ def run_demo(folder: Path, progress: Callable[[], AbstractContextManager[None]])
             target="cost",
             seed=0,
         )
-    console.print(repair_summary(repaired.to_dict()))
+    console.print(repaired.summary())
     for name, result in (("honest", honest), ("leaky", leaky), ("repaired", repaired)):
         result.to_json(folder / f"{name}.json")
         result.to_html(folder / f"{name}.html")

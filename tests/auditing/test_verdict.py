@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import SHARED, clinic, figures, honest, needs_shared, with_copies
+from support import SHARED, clinic, figures, holds_all_of, honest, needs_shared, with_copies
 
 from tableleak import AuditResult, InputError, Tolerance, audit
 from tableleak.demo import memorise
@@ -221,7 +221,7 @@ def test_results_repeat_and_survive_json(tmp_path):
     assert json.loads((tmp_path / "r.json").read_text()) == result.to_dict()
     assert AuditResult.load(tmp_path / "r.json") == result
     with pytest.raises(InputError, match="Upgrade"):
-        AuditResult.from_dict({"format": 2})
+        AuditResult.from_dict({"format": 3})
     with pytest.raises(InputError, match="not an audit result"):
         AuditResult.from_dict({"format": 1})
 
@@ -229,7 +229,7 @@ def test_results_repeat_and_survive_json(tmp_path):
 def test_a_result_stored_in_format_1_opens_whole(tmp_path):
     path = Path(__file__).with_name("result-format-1.json")
     result = AuditResult.load(path)
-    assert result.to_dict() == json.loads(path.read_text())
+    assert holds_all_of(result.to_dict(), json.loads(path.read_text()))
     result.to_html(tmp_path / "r.html")
     assert "copy-lr" in (tmp_path / "r.html").read_text()
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from support import clinic, honest, run_cli, saved, with_copies
 
-from tableleak import auditing
+import tableleak
 from tableleak.io.files import atomic_path
 
 
@@ -36,6 +36,7 @@ def test_the_status_is_the_verdict(tables, status, tmp_path, capsys):
         (["--column", "bmi=colour"], "Choose from"),
         (["--group", "nobody"], "not a column"),
         (["--seed", "-1"], "seed"),
+        (["--synthetic", "train.csv"], "--synthetic was given twice"),
         (["--auc-tolerance", "0.7"], "tolerance"),
     ],
 )
@@ -50,7 +51,7 @@ def test_bad_input(extra, message, tmp_path, capsys, monkeypatch):
 
 
 def test_a_crash_is_no_verdict_and_quotes_nothing(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(auditing, "audit", lambda **_: float("SECRET".lower()))
+    monkeypatch.setattr("tableleak.api.audit", lambda **_: float("SECRET".lower()))
     assert run_cli("audit", *saved(honest(9), tmp_path)) == 1
     assert "secret" not in capsys.readouterr().err
 
@@ -63,6 +64,15 @@ def test_scores_are_private_and_marked(tmp_path):
     assert scores["sensitive"].str.startswith("SENSITIVE").all()
     assert scores["train_row"].tolist() == list(range(1, 401))
     assert scores["synthetic_row"][:40].tolist() == list(range(1, 41))
+
+
+@pytest.mark.parametrize("method", ["to_scores", "to_json", "to_html"])
+def test_a_result_is_never_written_over_an_input(method, tmp_path):
+    paths = dict(zip(honest(), saved(honest(60), tmp_path)[1::2], strict=True))
+    before, result = paths["train"].read_bytes(), tableleak.audit(**paths, attacks="dcr")
+    with pytest.raises(tableleak.InputError, match="never overwritten"):
+        getattr(result, method)(tmp_path / "train.csv")
+    assert paths["train"].read_bytes() == before
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
@@ -127,8 +137,8 @@ def test_a_cluster_gives_the_same_scores():
         "threads_per_worker": 1,
     }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        spread = auditing.audit(**tables, scheduler=cluster.scheduler_address)
+        spread = tableleak.audit(**tables, scheduler=cluster.scheduler_address)
         assert min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
-    local = auditing.audit(**tables)
+    local = tableleak.audit(**tables)
     assert spread == local
     pd.testing.assert_frame_equal(spread.scores, local.scores)

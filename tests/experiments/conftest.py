@@ -23,7 +23,7 @@ def scheduler():
 @pytest.fixture
 def run(tmp_path, scheduler):
     """Run a grid given as text, in the test's own folder."""
-    from tableleak.experiments import benchmark
+    from tableleak import benchmark
 
     def run(text, out="out", **options):
         (tmp_path / "grid.toml").write_text(text)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tableleak import benchmark
 from tableleak.errors import InputError
-from tableleak.experiments import benchmark
 from tableleak.experiments.grid import read_grid
 from tableleak.experiments.parts import build_attack, build_defense, build_generator
 from tableleak.experiments.plan import count_cells

@@ -6,7 +6,7 @@ pytest.importorskip("torch")
 
 from typer.testing import CliRunner
 
-from tableleak.auditing import audit
+from tableleak.api import prepare
 from tableleak.cli import app
 from tableleak.errors import InputError
 from tableleak.generators import training, tuning
@@ -93,7 +93,7 @@ def test_misuse_is_refused_before_any_work(generate, tmp_path, line, message):
 def test_auto_writes_nothing_if_no_tendency_meets_the_tolerance(
     generate, people, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(tuning, "audit", lambda **tables: audit(**tables | {"attacks": ["dcr"]}))
+    monkeypatch.setattr(tuning, "prepare", lambda real, o: prepare(real, o | {"attacks": "dcr"}))
     people.assign(pay=np.roll(people["pay"], 1)).to_csv("holdout.csv", index=False)
     line = "--train train.csv --holdout holdout.csv --out a.csv --epochs 1 --seed 0 --rows 40"
     run = generate(f"{line} --tendency auto --auc-tolerance 0.0001")

@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import SHARED, clinic, honest, needs_shared, run_cli, saved, with_copies
+from support import SHARED, clinic, holds_all_of, honest, needs_shared, run_cli, saved, with_copies
 
 import tableleak
-from tableleak import InputError, Tolerance, protect
-from tableleak.report.repair import repair_page, repair_text
+from tableleak import InputError, Repair, Tolerance, protect
 
 FEW = "levatt,dcr,copy-lr"
 SEED = 918273645
@@ -48,9 +47,9 @@ def test_the_last_audit_is_that_of_the_table(leaky, repair):
 
 
 def test_every_stronger_setting_passed_too(repair):
-    chosen = repair.trials.index(repair.final)
-    assert all(trial.audit.verdict == "pass" for trial in repair.trials[1 : chosen + 1])
-    assert all(trial.audit.verdict != "pass" for trial in repair.trials[chosen + 1 :][:1])
+    chosen = repair.final
+    assert all(trial.verdict == "pass" for trial in repair.trials[1 : chosen + 1])
+    assert all(trial.verdict != "pass" for trial in repair.trials[chosen + 1 :][:1])
 
 
 def test_reports_hold_no_seed_and_no_cell(repair, tmp_path):
@@ -68,7 +67,7 @@ def test_real_rows_choose_the_strength_and_nothing_else():
     one, other = (
         protect(**honest(60, seed) | {"synthetic": release}, attacks=FEW, seed=1) for seed in (0, 1)
     )
-    assert one.final.setting == other.final.setting
+    assert one.trials[one.final].setting == other.trials[other.final].setting
     pd.testing.assert_frame_equal(one.table, other.table)
 
 
@@ -115,7 +114,7 @@ def test_drift_does_not_drive_the_strength_up():
     tables["holdout"]["bmi"] = (tables["holdout"]["bmi"] * 1.15).round(1)
     repair = protect(**tables, attacks=FEW, seed=0)
     assert (repair.before.verdict, repair.outcome) == ("leak", "unproven")
-    assert repair.final is repair.trials[1]
+    assert repair.final == 1
     assert "'bmi'" in repair.after.reasons[0]
 
 
@@ -126,7 +125,7 @@ def test_without_a_holdout_copies_go_but_nothing_passes():
         "unproven",
         None,
     )
-    assert "Training rows copied" in repair_page(repair.to_dict())
+    assert "Training rows copied" in repair.page()
 
 
 def test_a_wide_table_of_copies_takes_a_stronger_ladder():
@@ -134,7 +133,7 @@ def test_a_wide_table_of_copies_takes_a_stronger_ladder():
         pd.DataFrame(np.random.default_rng(s).normal(size=(300, 60)).round(3)) for s in (0, 1)
     )
     repair = protect(train=train, holdout=holdout, synthetic=train, attacks="dcr,density", seed=0)
-    assert repair.trials[1].audit.verdict == "leak"
+    assert repair.trials[1].verdict == "leak"
     assert repair.after.verdict != "leak"
     assert repair.table.columns.tolist() == list(range(60))
 
@@ -192,7 +191,7 @@ def test_a_files_spelling_is_kept(tmp_path):
     assert (
         repair.table["cost"].tolist() == cells["cost"].str.replace(",", ".").astype(float).tolist()
     )
-    assert "<script>" not in repair_page(repair.to_dict())
+    assert "<script>" not in repair.page()
     protect(**paths, out=tmp_path / "out.xlsx", attacks="dcr", seed=0)
     assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl").dtypes[["day", "cost"]].map(
         lambda t: t.kind
@@ -227,11 +226,21 @@ def test_an_unknown_method_is_refused():
         protect(**honest(50), method="shuffle")
 
 
-def test_a_stored_repair_still_renders():
-    stored = json.loads(Path(__file__).with_name("repair-format-1.json").read_text())
-    assert stored["format"] == 1
-    assert "50 neighbours" in repair_text(stored)
-    assert "The trade-off" in repair_page(stored)
+def test_a_repair_stored_in_format_1_opens_whole():
+    path = Path(__file__).with_name("repair-format-1.json")
+    opened = Repair.load(path)
+    assert holds_all_of(opened.to_dict(), json.loads(path.read_text()))
+    assert "50 neighbours" in str(opened)
+    assert "The trade-off" in opened.page()
+
+
+@pytest.mark.parametrize(
+    "damage", [{"final": 99}, {"trials": [{}]}, {"outcome": "fine"}, {"after": None}, {"format": 0}]
+)
+def test_a_damaged_repair_is_refused(repair, damage):
+    assert Repair.from_dict(json.loads(json.dumps(repair.to_dict()))) == repair
+    with pytest.raises(InputError, match="not a repair result"):
+        Repair.from_dict(repair.to_dict() | damage)
 
 
 def test_the_quality_command(tmp_path, capsys):

@@ -4,9 +4,11 @@ import pytest
 from support import honest
 
 from tableleak import Tolerance, audit
-from tableleak.protection.search import WIDENING, Grade, after_a_miss, choose
+from tableleak.api import prepare
+from tableleak.protection.search import LATER_CONFIDENCE, Grade, choose
 from tableleak.protection.settings import ladders
 from tableleak.schema import load_table
+from tableleak.stats.intervals import z_score
 
 LADDERS = [["c", "b", "a"], ["e", "d"], ["g", "f"]]
 GRADES = {"L": Grade.LEAK, "S": Grade.SIGNS, "Q": Grade.QUIET, "P": Grade.PASS}
@@ -43,7 +45,7 @@ def test_a_setting_past_the_tolerance_passes_no_more_often_than_in_one_audit(ste
     """One attack, on 1,000 rows a side, with errors that are independent between the settings."""
     rng, error, runs = np.random.default_rng(0), 0.013, 3000
     truth = 0.55 + step * (last_past - np.arange(7))
-    margins = 1.645 * error * np.repeat([1, WIDENING], [3, 4])
+    margins = error * np.repeat([1.645, z_score(2 * LATER_CONFIDENCE - 1)], [3, 4])
     lucky = 0
     for seen in truth + rng.normal(0, error, (runs, 7)):
         conditions = [seen + margins <= 0.55, seen > 0.55, seen - 2.9 * error > 0.5]
@@ -54,14 +56,15 @@ def test_a_setting_past_the_tolerance_passes_no_more_often_than_in_one_audit(ste
 
 
 def test_a_narrow_pass_does_not_count_on_a_later_ladder():
-    def audited(auc):
-        return audit(**honest(800), attacks="dcr", tolerance=Tolerance(auc, 0.2), explain=False)
+    def verdicts(auc):
+        tables, prepared = prepare(
+            honest(800), {"attacks": "dcr", "tolerance": Tolerance(auc, 0.2)}
+        )
+        return prepared.judge(tables).verdict, prepared.judge(tables, confidence=0.995).verdict
 
-    wide = audited(0.2)
-    bounds = wide.attacks["dcr"].auc_bounds
-    narrow = audited(max(bounds.high - 0.5, 0.5 - bounds.low) + 0.001)
-    assert (wide.verdict, narrow.verdict) == ("pass", "pass")
-    assert (after_a_miss(wide).verdict, after_a_miss(narrow).verdict) == ("pass", "inconclusive")
+    bounds = audit(**honest(800), attacks="dcr").attacks["dcr"].auc_bounds
+    assert verdicts(0.2) == ("pass", "pass")
+    assert verdicts(max(bounds.high - 0.5, 0.5 - bounds.low) + 0.001) == ("pass", "inconclusive")
 
 
 @pytest.mark.parametrize("rows", [20, 1_000, 10_000])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tableleak.arrays import Floats, Ints
 from tableleak.errors import InputError
-from tableleak.schema import Reading, Tables, load_tables
+from tableleak.schema import Column, Reading, Tables, load_tables
 from tableleak.schema.features import Feature, make_feature
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Evidence:
         """Evidence from paths or data frames. Scores come in the candidates' order."""
         sources = {"candidate": candidates, "synthetic": synthetic, "reference": reference}
         tables = load_tables(sources, reading)
-        features = stack(tables, tables.aligned("candidate"))
+        features = stack(tables, ["candidate"])
         if not features:
             raise InputError("No column holds numbers, categories or dates to compare.")
         return cls(features, consecutive([len(tables.get(role, ())) for role in sources]), seed)
@@ -95,11 +95,24 @@ def cached(
     return once
 
 
-def stack(tables: Tables, pool: pd.DataFrame) -> list[Feature]:
-    """The compared columns, coded over the pool, then the release, then any reference."""
-    frames = [pool, *(tables.aligned(r) for r in ("synthetic", "reference") if r in tables)]
-    columns = (column for column in tables.columns if column.kind.is_compared)
-    return [make_feature(c.name, c.kind, [frame[c.name] for frame in frames], 1) for c in columns]
+def stack(tables: Tables, roles: Sequence[str], order: Ints | None = None) -> list[Feature]:
+    """Code the compared columns over the candidates, then the release, then any reference.
+
+    The candidates are the tables `roles`, one after another, and then taken in `order`.
+    """
+
+    def code(column: Column) -> Feature:
+        cells = {role: tables[role].frame[column.names[role]] for role in tables}
+        # Another table may have true and false as 1 and 0.
+        joinable = (
+            c.astype("Int64") if c.dtype.kind == "b" else c for c in map(cells.__getitem__, roles)
+        )
+        pool = pd.concat(joinable, ignore_index=True)
+        parts = [pool if order is None else pool.take(order), cells.get("synthetic", pool[:0])]
+        parts += [cells[role] for role in cells.keys() & {"reference"}]
+        return make_feature(column.name, column.kind, parts, 1)
+
+    return [code(column) for column in tables.columns if column.kind.is_compared]
 
 
 def consecutive(sizes: Sequence[int]) -> Parts[Ints]:

@@ -1,7 +1,17 @@
-"""The audit: checks, copies, attacks, one test, and a verdict."""
+"""The audit: real rows prepared once, tests that yield findings, and the verdict as their fold."""
 
-from tableleak.auditing.findings import Tolerance, Verdict
-from tableleak.auditing.result import AuditResult
-from tableleak.auditing.run import audit
+from tableleak.auditing.figures import Assessment
+from tableleak.auditing.findings import Code, Finding, Standing, Tolerance, Verdict, decide
+from tableleak.auditing.prepared import AuditOptions, PreparedAudit
 
-__all__ = ["AuditResult", "Tolerance", "Verdict", "audit"]
+__all__ = [
+    "Assessment",
+    "AuditOptions",
+    "Code",
+    "Finding",
+    "PreparedAudit",
+    "Standing",
+    "Tolerance",
+    "Verdict",
+    "decide",
+]

@@ -1,22 +1,20 @@
 """Checks that the holdout and the release can be compared with the training rows at all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.auditing.findings import Check
+from tableleak.auditing.findings import Code, Finding
 from tableleak.auditing.identifiers import people_on_both_sides
 from tableleak.auditing.pool import Pool
 from tableleak.schema import Kind, Tables
 from tableleak.schema.features import Feature
+from tableleak.schema.load import IGNORED
 from tableleak.stats.roc import ranks
-
-SPLIT_AGAIN = (
-    "Split the real rows at random with `tableleak split`, then train the generator again."
-)
 
 _OVERLAP_LEVEL, _DRIFT_LEVEL = 0.001, 0.01
 _SMALLEST_DRIFT = 0.02  # of the rows; less cannot carry an attack past its tolerance
@@ -24,10 +22,20 @@ _STRAY_SHARE = 0.03  # of a release's cells that may be unreadable, or new and a
 _EDGES = (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99)
 
 
-def named(columns: Sequence[str]) -> str:
-    listed = ", ".join(map(repr, columns[:5]))
-    more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
-    return f"column{'s' if len(columns) > 1 else ''} {listed}{more}"
+class Trust(IntEnum):
+    """How far the holdout can stand for people whom the generator never saw."""
+
+    NONE = 0
+    PARTLY = 1
+    """Members may stand out from an honest release too, so only clear copying proves a leak."""
+    FULLY = 2
+
+
+def holdout_trust(failed: Collection[str]) -> Trust:
+    """Return the trust that is left after the checks with these codes have failed."""
+    if Code.HOLDOUT in failed or Code.DRIFT_EVERYWHERE in failed:
+        return Trust.NONE
+    return Trust.PARTLY if Code.OVERLAP in failed or Code.DRIFT in failed else Trust.FULLY
 
 
 def _kept_apart(keys: Ints, side: Bools) -> tuple[Ints, Bools, Floats]:
@@ -46,40 +54,27 @@ def overlaps(keys: Ints, side: Bools) -> bool:
     return bool(special.bdtr(apart.sum(), len(chances), chances.mean()) < _OVERLAP_LEVEL)
 
 
-def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Check, Pool]:
-    """The check, and the pool without the holdout rows that fail it."""
-    what = "belong to people who are in the training table"
-    known = np.isin(pool.person, pool.person[pool.is_member]) & ~pool.is_member
+def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Finding, Pool]:
+    """Count the holdout rows that the generator saw, and return the pool without them."""
+    unit, known = "people", np.isin(pool.person, pool.person[pool.is_member]) & ~pool.is_member
     if not (grouped and known.any()):
-        what = "are also training rows"
-        known = np.isin(keys, keys[pool.is_member]) & ~pool.is_member
+        unit, known = "rows", np.isin(keys, keys[pool.is_member]) & ~pool.is_member
         known &= overlaps(keys, pool.is_member)
-    if not known.any():
-        message = "The holdout shares no more rows with the training table than chance would."
-        return Check("overlap", True, message), pool
-    message = (
-        f"The holdout overlaps the training table: {known.sum():,} of its "
-        f"{(~pool.is_member).sum():,} rows {what}. They were left out of the holdout."
-    )
-    return Check("overlap", False, message, SPLIT_AGAIN), pool.keep(~known)
+    return Finding.counting(Code.OVERLAP, int(known.sum()), unit), pool.keep(~known)
 
 
-def check_people(tables: Tables) -> Iterator[Check]:
-    """A holdout of other rows of the same people says nothing about people left out."""
-    for column in people_on_both_sides(tables):
-        message = (
-            f"Many values of the identifier {column.name!r} are in both the training table and "
-            "the holdout, so the same people may be in both."
-        )
-        remedy = (
-            f"If {column.name!r} names people, split and audit with --group {column.name!r}; "
-            f"if not, pass --column '{column.name}=category'."
-        )
-        yield Check("people", False, message, remedy)
+def check_roles(tables: Tables) -> Iterator[Finding]:
+    """Yield the columns that may name people whom the split and the audit take for rows."""
+    unsure = [c.name for c in tables.schema if not c.is_certain and c.left_out != IGNORED]
+    yield from (Finding.counting(Code.ROLE, 1, columns=[name]) for name in unsure)
+    # A holdout of other rows of the same people says nothing about people left out.
+    for column in people_on_both_sides(tables) if tables.group is None else ():
+        if column.name not in unsure:
+            yield Finding.counting(Code.PEOPLE, 1, columns=[column.name])
 
 
-def check_drift(features: Sequence[Feature], pool: Pool, keys: Ints) -> tuple[Check, list[str]]:
-    """The check, and the columns in which the holdout is not like the training rows."""
+def drifted_columns(features: Sequence[Feature], pool: Pool, keys: Ints) -> list[str]:
+    """Return the columns in which the holdout is not like the training rows."""
     rows, side = pool.rows[pool.first_rows], pool.member_people
     # Duplicate rows that were kept on one side are no drift.
     once = ~pd.Index(keys[rows]).duplicated()
@@ -88,15 +83,7 @@ def check_drift(features: Sequence[Feature], pool: Pool, keys: Ints) -> tuple[Ch
         for f in features
     }
     level = _DRIFT_LEVEL / max(1, sum(map(len, p_values.values())))
-    drifted = [name for name, own in p_values.items() if min(own) < level]
-    if not drifted:
-        return Check("drift", True, "No column of the holdout differs from the training table."), []
-    message = (
-        f"The holdout has drifted from the training table in {named(drifted)}, so an attack could "
-        "tell them apart without any leak."
-    )
-    remedy = f"{SPLIT_AGAIN} If you split by person, pass --group."
-    return Check("drift", False, message, remedy), drifted
+    return [name for name, own in p_values.items() if min(own) < level]
 
 
 def _drift_p_values(feature: Feature, rows: Ints, side: Bools) -> list[float]:
@@ -138,24 +125,14 @@ def _bin_test(bins: Ints, side: Bools) -> float:
 
 def check_release(
     tables: Tables, features: Sequence[Feature], real: Ints, synthetic: Ints
-) -> Check:
+) -> Finding:
     """A release in other units or with other labels could hide copies from every attack."""
     foreign = [feature.name for feature in features if _is_foreign(feature, real, synthetic)]
     for column in tables.columns:
         ours, theirs = (column.strays[r] / len(tables[r]) for r in ("train", "synthetic"))
         if theirs > 2 * ours + _STRAY_SHARE and column.strays["synthetic"] > 5:
             foreign += [column.name] * (column.name not in foreign)
-    if not foreign:
-        return Check("coding", True, "The release uses the real tables' labels and ranges.")
-    message = (
-        f"In {named(foreign)}, many of the release's values are unlike any real one, "
-        "so copies there would go unseen."
-    )
-    remedy = (
-        "Give the release the real tables' labels, units, decimal mark and encoding, or leave a "
-        "column that was replaced on purpose out with --ignore."
-    )
-    return Check("coding", False, message, remedy)
+    return Finding.counting(Code.CODING, len(foreign), columns=foreign)
 
 
 def _is_foreign(feature: Feature, real: Ints, synthetic: Ints) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.auditing.findings import ALPHA, CopyCount, Tolerance
+from tableleak.auditing.figures import CopyCount
+from tableleak.auditing.findings import ALPHA, Tolerance
 from tableleak.auditing.matching import Matches
 from tableleak.auditing.pool import Pool
 from tableleak.stats.intervals import Estimate, difference, proportion
@@ -96,8 +97,9 @@ def smallest_share_caught(
     """The smallest share of the release that is a leak in 9 of 10 plantings of verbatim copies.
 
     Planted rows are judged by the exact counts `ways` alone, at Bonferroni's level for `tests`
-    tests, which is stricter than the audit's. `keys` numbers the pool's distinct rows.
+    tests, which is stricter than the audit's. Equal rows of the pool have equal `keys`.
     """
+    keys = np.unique(keys, return_inverse=True)[1]
     critical = -special.ndtri(ALPHA / FAMILIES / tests)
     members, train = pool.member_people, np.flatnonzero(pool.is_member)
     weights = [pool.mean(way.weight) for way in ways]

@@ -7,7 +7,7 @@ import numpy as np
 from tableleak.arrays import Ints
 from tableleak.attacks import Evidence, Parts
 from tableleak.attacks.encodings import ordinal
-from tableleak.auditing.findings import Disclosure
+from tableleak.auditing.figures import Disclosure
 from tableleak.auditing.pool import Pool
 from tableleak.errors import InputError
 from tableleak.schema.features import Feature

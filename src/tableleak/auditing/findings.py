@@ -1,22 +1,26 @@
-"""The parts of an audit's result. None holds a cell value, unless the user asked for labels."""
+"""What a test yields, the one rule for its standing, and the verdict as a fold over findings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from tableleak.errors import InputError
 from tableleak.stats.intervals import Estimate
-from tableleak.stats.roc import Rate
 
 ALPHA = 0.01
-"""The highest chance of calling an honest release a leak, over all attacks and counts together."""
-FPRS = ("0", "0.001", "0.01", "0.1")
+"""The highest chance of calling an honest release a leak, over all tests together."""
 
 
 class Verdict(StrEnum):
     LEAK = "leak"
     PASS = "pass"
     INCONCLUSIVE = "inconclusive"
+
+
+class Standing(StrEnum):
+    PAST = "past"
+    WITHIN = "within"
+    UNCLEAR = "unclear"
 
 
 @dataclass(frozen=True)
@@ -41,140 +45,89 @@ class Tolerance:
             raise InputError("The copy tolerance is 1 or more, and its margin between 0 and 1.")
 
 
-@dataclass(frozen=True)
-class AttackResult:
-    """`status` is `ran`, or else `skipped` or `failed` with a `reason` and no figures.
+class Code(StrEnum):
+    """What a finding is about. `docs/verdict.md` says what each one estimates."""
 
-    P-values are adjusted for everything that the audit tests.
-    """
-
-    status: str
-    reason: str | None = None
-    auc: Estimate | None = None
-    tpr_at_fpr: dict[str, Rate] = field(default_factory=dict)
-    auc_p: float | None = None
-    tail_p: float | None = None
-    auc_bounds: Estimate | None = None
-    """The AUC with its one-sided 95% bounds, which a pass rests on."""
-    tpr_bound: float | None = None
-    """The one-sided 95% upper bound of the TPR at 1% FPR."""
-    members: int = 0
-    others: int = 0
-    roc: dict[str, list[float]] = field(default_factory=dict)
-    histogram: dict[str, list[float]] = field(default_factory=dict)
+    HOLDOUT = "holdout"
+    OVERLAP = "overlap"
+    PEOPLE = "people"
+    ROLE = "role"
+    DRIFT = "drift"
+    DRIFT_EVERYWHERE = "drift everywhere"
+    CODING = "coding"
+    AUC = "auc"
+    TPR = "tpr"
+    FAILED_ATTACK = "failed attack"
+    NO_ATTACK = "no attack"
+    COPIES = "copies"
+    COPY_GAP = "copy gap"
+    LONE_COPIES = "lone copies"
+    BEYOND_CHANCE = "beyond chance"
+    DISCLOSURE = "disclosure"
 
 
 @dataclass(frozen=True)
-class CopyCount:
-    """Distinct real rows (or values) that the release matches in one way."""
+class Finding:
+    """One test's estimate, set against its limit."""
 
-    train_matched: int
-    train_rate: Estimate
-    holdout_matched: int = 0
-    holdout_rate: Estimate | None = None
+    code: Code
+    estimate: Estimate
+    """The value, with the bounds that a pass rests on."""
+    limit: float = 0.0
     p: float | None = None
-    """Against the holdout, adjusted for everything that the audit tests."""
-    excess_bound: float | None = None
-    """The one-sided 95% upper bound of the training rate less the tolerated rate."""
-    coinciding: int = 0
-    """Real rows that match another real row in the same way."""
-    chance_p: float = 1.0
-    """That the training rows are matched no more than is tolerated over how they coincide."""
-    pooled_chance_p: float = 1.0
-    """That training and holdout rows together are matched no more than they coincide."""
+    """The p-value, adjusted for all tests. Without one, a finding cannot prove a leak."""
+    concerns: str = ""
+    """The attack, or the way of matching rows."""
+    columns: list[str] = field(default_factory=list)
+    floor: float | None = None
+    """A lower limit, for a measure that gives members away in both directions."""
+    margin: float | None = 0.0
+    """How far past a limit the bounds of a pass may reach. With None, they may reach anywhere."""
+
+    @classmethod
+    def counting(
+        cls, code: Code, count: int, concerns: str = "", columns: Sequence[str] = ()
+    ) -> "Finding":
+        """Return a count of faults, of which a pass allows none."""
+        return cls(code, Estimate(count, count, count), concerns=concerns, columns=[*columns])
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p is not None and self.p <= ALPHA
+
+    def excess(self, value: float) -> float:
+        """Return how far a value lies outside the limits; it is negative inside them."""
+        return max(value - self.limit, -float("inf") if self.floor is None else self.floor - value)
+
+    @property
+    def reach(self) -> float:
+        """How far the bounds reach outside the limits."""
+        return max(self.excess(self.estimate.low), self.excess(self.estimate.high))
+
+    @property
+    def standing(self) -> Standing:
+        """Past if significant and outside the limits, within if bounded inside, else unclear."""
+        if self.is_significant and self.excess(self.estimate.value) > 0:
+            return Standing.PAST
+        is_bounded = self.margin is None or self.reach <= self.margin
+        return Standing.WITHIN if is_bounded else Standing.UNCLEAR
+
+    def stretched(self, factor: float) -> "Finding":
+        """Return the finding with its bounds that many times as far from the value."""
+        value, low, high = self.estimate.value, self.estimate.low, self.estimate.high
+        bounds = (value + factor * (bound - value) for bound in (low, high))
+        return replace(self, estimate=Estimate(value, *bounds))
 
 
-def unexplained_copies(copies: Mapping[str, CopyCount]) -> int:
-    """Training rows that are copied verbatim, in a table where no two real rows are the same."""
-    exact = copies.get("exact")
-    return exact.train_matched if exact and not exact.coinciding else 0
+def worst_standing(findings: Iterable[Finding]) -> Standing:
+    """Return the worst of some findings' standings. No finding at all shows nothing."""
+    standings = {finding.standing for finding in findings}
+    if Standing.PAST in standings:
+        return Standing.PAST
+    return Standing.WITHIN if standings == {Standing.WITHIN} else Standing.UNCLEAR
 
 
-@dataclass(frozen=True)
-class Check:
-    """A check on the inputs. One that failed rules out a pass."""
-
-    name: str
-    passed: bool
-    message: str
-    remedy: str | None = None
-
-
-@dataclass(frozen=True)
-class ColumnUse:
-    name: str
-    kind: str
-    use: str
-    note: str | None = None
-
-
-@dataclass(frozen=True)
-class ColumnSignal:
-    """How many more bits a member shares with its likeliest synthetic row than a non-member."""
-
-    column: str
-    bits: Estimate
-
-
-@dataclass(frozen=True)
-class Subgroup:
-    """The leading attack's AUC within a group; the interval allows for all groups looked at."""
-
-    column: str
-    group: str
-    members: int
-    auc: Estimate
-
-
-@dataclass(frozen=True)
-class Disclosure:
-    """How often a model fitted on the release gets a sensitive column right."""
-
-    column: str
-    hit: str
-    train: Estimate
-    holdout: Estimate
-    gap: Estimate
-
-
-@dataclass(frozen=True)
-class Explanation:
-    leading_attack: str | None = None
-    columns: list[ColumnSignal] = field(default_factory=list)
-    subgroups: list[Subgroup] = field(default_factory=list)
-    smallest_share_caught: float | None = None
-    """The smallest share of the release that, as planted verbatim copies, gave `leak`."""
-    epsilon_lower_bound: float | None = None
-    disclosure: list[Disclosure] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Findings:
-    """All that the verdict is drawn from."""
-
-    attacks: dict[str, AttackResult]
-    copies: dict[str, CopyCount]
-    copied_values: dict[str, CopyCount]
-    checks: list[Check]
-    explanation: Explanation
-
-
-@dataclass(frozen=True)
-class Input:
-    rows: int
-    sha256: str
-
-
-@dataclass(frozen=True)
-class Settings:
-    seed: int
-    tolerance: Tolerance
-    alpha: float
-    permutations: int
-    group: str | None
-    reference: str
-    """`given`, `set aside` from the holdout, or `none`."""
-    real_rows: int
-    attacked_rows: int
-    """Fewer than `real_rows` where the attacks ran on a sample."""
-    reading: dict[str, str]
+def decide(findings: Iterable[Finding]) -> Verdict:
+    """Return `leak` if any finding is past its limit, and `pass` only if all are within theirs."""
+    verdicts = {Standing.PAST: Verdict.LEAK, Standing.WITHIN: Verdict.PASS}
+    return verdicts.get(worst_standing(findings), Verdict.INCONCLUSIVE)

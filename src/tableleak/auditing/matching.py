@@ -46,9 +46,10 @@ def match_keys(real: Ints, synthetic: Ints) -> Matches:
     return Matches(source[keys], counts > 1, 1 / counts)
 
 
-def row_keys(features: Sequence[Feature]) -> Ints:
-    """A 64-bit hash of each stacked row."""
-    return _total([_hashed(feature.codes, c) for c, feature in enumerate(features)])
+def row_keys(features: Sequence[Feature], rows: int) -> Ints:
+    """Return a 64-bit hash of each stacked row. With no column, no two rows are equal."""
+    hashes = [_hashed(feature.codes, c) for c, feature in enumerate(features)]
+    return _total(hashes) if hashes else np.arange(rows)
 
 
 def match_rows(

@@ -12,6 +12,7 @@ from tableleak.cli.benchmark import benchmark
 from tableleak.cli.common import BAD_INPUT, tell
 from tableleak.cli.demo import demo
 from tableleak.cli.generate import generate
+from tableleak.cli.options import Command, with_groups
 from tableleak.cli.protect import protect, quality
 from tableleak.cli.report import report
 from tableleak.cli.split import split
@@ -20,7 +21,7 @@ from tableleak.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for _command in (demo, split, audit, protect, quality, report, generate, benchmark):
-    app.command()(_command)
+    app.command(cls=Command)(with_groups(_command))
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tableleak.cli import common
-from tableleak.cli.common import option
+from tableleak.cli import common, options
+from tableleak.cli.options import option
 from tableleak.errors import InputError
 
 _REASONS_SHOWN = 5
@@ -17,9 +17,7 @@ def benchmark(
     out: Annotated[
         Path, option(None, "The folder for results. A run resumes from it.", metavar="DIR")
     ],
-    scheduler: Annotated[
-        str | None, option(None, "Use this Dask cluster, not a local one.", metavar="ADDRESS")
-    ] = None,
+    scheduler: options.Scheduler = None,
     workers: Annotated[
         int | None, option(None, "Local worker processes (one a core).", metavar="N")
     ] = None,
@@ -29,11 +27,11 @@ def benchmark(
     retry: Annotated[bool, option(None, "Run cells again that failed before.")] = True,
 ) -> None:
     """Run every generator, defense and attack of a grid on every table, and summarise them."""
-    from tableleak import experiments
+    import tableleak
     from tableleak.experiments.summaries import means
 
     with common.progress():
-        done = experiments.benchmark(
+        done = tableleak.benchmark(
             grid, out=out, scheduler=scheduler, workers=workers, data=data, retry=retry
         )
     results = done.results

@@ -1,108 +1,36 @@
-"""Options, progress and exit statuses that the commands share. Nothing heavy is imported here."""
+"""Progress, messages and exit statuses of the commands. Nothing heavy is imported here."""
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
-import typer
-
-from tableleak.errors import InputError
 from tableleak.progress import listening
 
 if TYPE_CHECKING:
-    from tableleak.auditing import Tolerance
-    from tableleak.schema import Reading
+    from tableleak.report.results import Result
 
 BAD_INPUT = 2
 EXIT_STATUS = {"pass": 0, "leak": 3, "inconclusive": 4}
 _QUIET_SECONDS = 5
 
 
-def option(panel: str | None, text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, readable=False)
-
-
-def _file(text: str, *names: str) -> Any:
-    return option(None, text, *names, metavar="FILE")
-
-
-Train = Annotated[Path, _file("The real rows that the generator saw.")]
-Holdout = Annotated[Path | None, _file("Real rows that it did not see.")]
-Synthetic = Annotated[Path, _file("The release.")]
-Reference = Annotated[Path | None, _file("More unseen real rows, for the attacker to hold.")]
-Json = Annotated[Path | None, _file("Write the result as JSON.", "--json")]
-Html = Annotated[Path | None, _file("Write a report as one HTML file.")]
-Seed = Annotated[int, option(None, "The same seed gives the same result.", metavar="N")]
-Attacks = Annotated[str | None, option(None, "Only these attacks.", metavar="A,B")]
-MaxRows = Annotated[
-    int | None, option("Large tables", "The most real rows to attack.", metavar="N")
-]
-Group = Annotated[
-    str | None, option(None, "The column that names a person with several rows.", metavar="COLUMN")
-]
-
-Columns = Annotated[
-    list[str] | None,
-    option(
-        "Reading",
-        "Take a column for a number, category, date, identifier or text. Repeatable.",
-        "--column",
-        metavar="NAME=KIND",
-    ),
-]
-Ignore = Annotated[
-    list[str] | None, option("Reading", "Leave a column out. Repeatable.", metavar="COLUMN")
-]
-Dates = Annotated[
-    str | None, option("Reading", "Day or month first, where dates do not tell.", metavar="dmy|mdy")
-]
-DecimalMark = Annotated[
-    str | None, option("Reading", "The decimal mark, where numbers do not tell.", metavar=".|,")
-]
-Encoding = Annotated[
-    str | None, option("Reading", "For text not in UTF-8, UTF-16 or Windows-1252.", metavar="NAME")
-]
-
-AucTolerance = Annotated[
-    float | None, option("Tolerances", "An AUC's distance from 0.5 (0.05).", metavar="X")
-]
-TprTolerance = Annotated[
-    float | None, option("Tolerances", "The TPR at 1% FPR (0.05).", metavar="X")
-]
-CopyTolerance = Annotated[
-    float | None, option("Tolerances", "Copies, as a multiple of the holdout's (2).", metavar="X")
-]
-
-
-def make_reading(
-    columns: list[str] | None = None,
-    ignore: list[str] | None = None,
-    dates: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-) -> "Reading":
-    from tableleak.schema import Reading
-
-    if any("=" not in column for column in columns or ()):
-        raise InputError("--column takes NAME=KIND, as in --column zip=category.")
-    pairs = (column.rpartition("=") for column in columns or ())
-    kinds = {name: kind.strip().lower() for name, _, kind in pairs}
-    return Reading(kinds, ignore or (), dates, decimal, encoding)
-
-
-def make_tolerance(auc: float | None, tpr: float | None, copies: float | None) -> "Tolerance":
-    from tableleak.auditing import Tolerance
-
-    given = {"auc": auc, "tpr": tpr, "copies": copies}
-    return Tolerance(**{name: value for name, value in given.items() if value is not None})
-
-
 def tell(message: str) -> None:
     """Print a line for the user to standard error, as plain text."""
     print(message, file=sys.stderr, flush=True)
+
+
+def present(result: "Result", json: Path | None, html: Path | None) -> None:
+    """Print a result's summary, and write the files that were asked for."""
+    from tableleak.report.terminal import show
+
+    show(result.summary())
+    for path, write in ((json, result.to_json), (html, result.to_html)):
+        if path:
+            write(path)
+            tell(f"Wrote {path}")
 
 
 @contextmanager

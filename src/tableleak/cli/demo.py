@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from tableleak.cli import common
+from tableleak.cli import common, options
 
 
 def demo(
-    out: Annotated[Path, common.option(None, "The folder for its files.", metavar="DIR")] = Path(
+    out: Annotated[Path, options.option(None, "The folder for its files.", metavar="DIR")] = Path(
         "tableleak-demo"
     ),
 ) -> None:

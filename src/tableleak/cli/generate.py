@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tableleak.cli import common
-from tableleak.cli.common import option, tell
+from tableleak.cli import common, options
+from tableleak.cli.common import tell
+from tableleak.cli.options import given, option
 from tableleak.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _GENERATORS = (*_TRAINED, "in-context", "tabpfn")
 
 def generate(
     *,
-    train: Annotated[Path | None, option(None, "The real rows.", metavar="FILE")] = None,
+    train: Annotated[str | None, option(None, "The real rows.", metavar="TABLE")] = None,
     out: Annotated[Path, option(None, "Where to write the synthetic table.", metavar="FILE")],
     generator: Annotated[
         str | None,
@@ -71,33 +72,20 @@ def generate(
         ),
     ] = None,
     temperature: Annotated[float | None, option("Sampling", "1 by default.", metavar="X")] = None,
-    holdout: Annotated[
-        Path | None, option("Sampling", "Unseen real rows, for --tendency auto.", metavar="FILE")
-    ] = None,
-    reference: Annotated[
-        Path | None, option("Sampling", "More of them, for the attacker.", metavar="FILE")
-    ] = None,
+    holdout: options.Holdout = None,
+    reference: options.Reference = None,
     epsilon: Annotated[
         float | None, option("Differential privacy", "Train on this budget.", metavar="X")
     ] = None,
     delta: Annotated[
         float | None, option("Differential privacy", "At most 1e-5 by default.", metavar="X")
     ] = None,
-    schema: Annotated[
-        Path | None, option("Differential privacy", "Public labels and ranges.", metavar="TOML")
-    ] = None,
     endpoint: Annotated[
         str | None, option("In context", "The server that rows are sent to.", metavar="URL")
     ] = None,
     model: Annotated[str | None, option("In context", "Its chat model.", metavar="NAME")] = None,
-    columns: common.Columns = None,
-    ignore: common.Ignore = None,
-    dates: common.Dates = None,
-    decimal: common.DecimalMark = None,
-    encoding: common.Encoding = None,
-    auc_tolerance: common.AucTolerance = None,
-    tpr_tolerance: common.TprTolerance = None,
-    copy_tolerance: common.CopyTolerance = None,
+    reading: options.Reading,
+    tolerance: options.Tolerance,
 ) -> None:
     """Make a synthetic table with a language model. Run it again to resume interrupted training."""
     from tableleak.generators import load_generator, make_generator
@@ -108,18 +96,17 @@ def generate(
     from tableleak.schema import load_tables
 
     name, tuned = generator or "digits", tendency == "auto"
-    reading = common.make_reading(columns, ignore, dates, decimal, encoding)
-    tolerance = common.make_tolerance(auc_tolerance, tpr_tolerance, copy_tolerance)
-    sampling = _given(temperature=temperature, tendency=None if tuned else _number(tendency))
-    options = _given(plain=plain or None, epochs=epochs, preset=preset, backbone=backbone)
-    options |= _given(lora=lora, batch_size=batch_size, learning_rate=learning_rate)
-    options |= _given(epsilon=epsilon, delta=delta, schema=schema, endpoint=endpoint, model=model)
-    auditing = _given(h=holdout, r=reference, a=auc_tolerance, t=tpr_tolerance, c=copy_tolerance)
+    schema = reading.schema if epsilon else None
+    sampling = given(temperature=temperature, tendency=None if tuned else _number(tendency))
+    chosen = given(plain=plain or None, epochs=epochs, preset=preset, backbone=backbone)
+    chosen |= given(lora=lora, batch_size=batch_size, learning_rate=learning_rate)
+    chosen |= given(epsilon=epsilon, delta=delta, schema=schema, endpoint=endpoint, model=model)
+    auditing = holdout or reference or tolerance
     misuses = {
         f"--generator takes {', '.join(_GENERATORS)}.": name not in _GENERATORS,
         "Name the real rows with --train, or a saved model with --load.": not (train or load),
         "--load trains nothing, so it takes only options of sampling.": (
-            load and (options or generator or save)
+            load and (chosen or generator or save)
         ),
         "--tendency auto needs --train and --holdout.": tuned and not (train and holdout),
         "--holdout, --reference and the tolerances serve --tendency auto.": auditing and not tuned,
@@ -133,7 +120,7 @@ def generate(
     check_request(1 if rows is None else rows, seed)
     check_table_path(out)
     checkpoint = out.with_name(f"{out.name}.checkpoint") if name in _TRAINED and not load else None
-    check_outputs([out, save, checkpoint], [train, holdout, reference, schema, load])
+    check_outputs([out, save, checkpoint], [train, holdout, reference, reading.schema, load])
     real: dict[str, Any] = {"train": train, "holdout": holdout, "reference": reference}
     if tuned:  # a fault in these should not wait for training to end
         load_tables(real, reading)
@@ -145,8 +132,8 @@ def generate(
             if load:
                 made = load_generator(load, device=device, **sampling)
             else:
-                options |= _given(device=device, checkpoint=checkpoint, reading=reading)
-                made = make_generator(name, **options, **sampling).fit(real["train"], seed=seed)
+                chosen |= given(device=device, checkpoint=checkpoint, reading=reading)
+                made = make_generator(name, **chosen, **sampling).fit(real["train"], seed=seed)
             if save:
                 made.save(save)
                 tell(f"Wrote {save}, which is as sensitive as the real rows: keep it with them")
@@ -199,9 +186,7 @@ def _sample(generator: Any, rows: int | None, seed: int | None, out: Path) -> "p
 
 def _show(tuning: "Tuning") -> "pd.DataFrame":
     """Print what tuning found, and return its table or else end the command."""
-    from tableleak.report.terminal import print_audit
-
-    print_audit(tuning.result.to_dict())
+    common.present(tuning.result, None, None)
     if tuning.table is None:
         tell(f"No tendency up to {max(tuning.tried):g} meets the tolerance; nothing written.")
         raise typer.Exit(
@@ -209,10 +194,6 @@ def _show(tuning: "Tuning") -> "pd.DataFrame":
         )
     print(f"The smallest tendency that meets the tolerance is {tuning.tendency:g}.")
     return tuning.table
-
-
-def _given(**options: object) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _number(tendency: str | None) -> float | None:

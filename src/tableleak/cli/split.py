@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tableleak.cli import common
-from tableleak.cli.common import option
+from tableleak.cli import options
+from tableleak.cli.options import option
 from tableleak.errors import InputError
 
 
@@ -15,10 +15,10 @@ def split(
     out: Annotated[Path, option(None, "The folder for the three tables.", metavar="DIR")],
     holdout: Annotated[float, option(None, "The holdout's share.", metavar="X")] = 0.2,
     reference: Annotated[float, option(None, "The reference's share.", metavar="X")] = 0.1,
-    group: common.Group = None,
-    seed: common.Seed = 0,
+    group: options.Group = None,
+    seed: options.Seed = 0,
     overwrite: Annotated[bool, option(None, "Replace an earlier split.", "--overwrite")] = False,
-    encoding: common.Encoding = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Split real rows into train, holdout and reference, before training a generator."""
     from tableleak import splitting
@@ -35,7 +35,12 @@ def split(
             "Choose another folder, or pass --overwrite."
         )
     parts = splitting.split(
-        data, holdout=holdout, reference=reference, group=group, seed=seed, encoding=encoding
+        data,
+        holdout=holdout,
+        reference=reference,
+        group=group,
+        seed=seed,
+        encoding=",".join(encoding or ()) or None,
     )
     for path, part in zip(paths, parts, strict=True):
         if len(part):

@@ -1,16 +1,20 @@
-"""The paper's tuning loop: the smallest tendency at which a release meets the audit's tolerance."""
+"""The paper's tuning loop: the smallest tendency at which a release meets the audit's tolerance.
+
+This module stands above the audit. Nothing else in the package imports it, or an audit.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
-from tableleak.auditing import AuditResult, Tolerance, Verdict, audit
-from tableleak.auditing.findings import unexplained_copies
+from tableleak.api import Options, prepare
+from tableleak.auditing import Assessment, Code, Standing
 from tableleak.errors import InputError
 from tableleak.progress import announce
-from tableleak.schema import Reading
+from tableleak.report.results import AuditResult
+from tableleak.schema import with_release
 from tableleak.seeds import secret_rng
 
 if TYPE_CHECKING:
@@ -42,9 +46,7 @@ def tune_tendency(
     rows: int | None = None,
     seed: int | None = None,
     tendencies: Sequence[float] = TENDENCIES,
-    attacks: Sequence[str] | None = None,
-    tolerance: Tolerance | None = None,
-    reading: Reading | None = None,
+    **options: Unpack[Options],
 ) -> Tuning:
     """Raise the tendency until a release meets the tolerance, and then a fresh one does too.
 
@@ -55,36 +57,25 @@ def tune_tendency(
         raise InputError(SPENDS_PRIVACY)
     if holdout is None or not tendencies:
         raise InputError("Tuning needs a holdout, and at least one tendency to try.")
-    rng, tolerance, tried = secret_rng(seed), tolerance or Tolerance(), {}
+    rng, size = secret_rng(seed), generator.schema.rows if rows is None else rows
+    real = {"train": train, "holdout": holdout, "reference": reference}
+    tables, prepared = prepare(real, options)
+    tried: dict[float, AuditResult] = {}
     for tendency in sorted(tendencies):
         announce(f"Trying a tendency of {tendency:g}")
         for _ in range(2):
-            size = generator.schema.rows if rows is None else rows
             table = generator.sample(size, seed=int(rng.integers(2**63)), tendency=tendency)
-            tried[tendency] = result = audit(
-                train=train,
-                holdout=holdout,
-                synthetic=table,
-                reference=reference,
-                attacks=attacks,
-                tolerance=tolerance,
-                reading=reading,
-                explain=False,
-            )
-            if not _meets(result, tolerance):
+            found = prepared.judge(with_release(tables, table), explain=False)
+            tried[tendency] = result = AuditResult.of(found)
+            if not _meets_tolerance(found):
                 break
         else:
             return Tuning(tendency, table, result, tried)
     return Tuning(None, None, result, tried)
 
 
-def _meets(result: AuditResult, tolerance: Tolerance) -> bool:
-    if result.verdict is Verdict.LEAK or unexplained_copies(result.copies):
-        return False
-    within = [
-        abs(attack.auc.value - 0.5) <= tolerance.auc
-        and attack.tpr_at_fpr["0.01"].value <= tolerance.tpr
-        for attack in result.attacks.values()
-        if attack.auc
-    ]
-    return bool(within) and all(within)
+def _meets_tolerance(found: Assessment) -> bool:
+    """Return whether nothing leaks, and the attacks' estimates are within their limits."""
+    judged = (Code.AUC, Code.TPR, Code.NO_ATTACK, Code.LONE_COPIES)
+    estimates = (finding.stretched(0) for finding in found.findings if finding.code in judged)
+    return found.verdict != "leak" and all(f.standing is Standing.WITHIN for f in estimates)

@@ -1,6 +1,5 @@
 """Choosing a strength, repairing a release, and auditing it again."""
 
-from tableleak.protection.result import Outcome, Repair, Trial
-from tableleak.protection.run import protect
+from tableleak.protection.run import Attempt, Outcome, Protection, repair_release
 
-__all__ = ["Outcome", "Repair", "Trial", "protect"]
+__all__ = ["Attempt", "Outcome", "Protection", "repair_release"]

@@ -10,19 +10,15 @@ same, so there a pass must hold at 99.5% confidence, and adds little to the audi
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from enum import IntEnum
 from typing import TypeVar
 
-from tableleak.auditing import AuditResult, Verdict
-from tableleak.auditing.findings import unexplained_copies
-from tableleak.auditing.verdict import holdout_is_sound
-from tableleak.stats.intervals import z_score
+from tableleak.auditing import Assessment, Code, Standing, Verdict
 
 T = TypeVar("T")
 
-WIDENING = z_score(0.99) / z_score(0.9)
-"""From a one-sided 95% bound to a one-sided 99.5% bound."""
+LATER_CONFIDENCE = 0.995
+"""The confidence that a pass needs on every ladder but the first."""
 
 
 class Grade(IntEnum):
@@ -34,38 +30,15 @@ class Grade(IntEnum):
     PASS = 3
 
 
-def grade(result: AuditResult) -> Grade:
-    if result.verdict is not Verdict.INCONCLUSIVE:
-        return Grade.PASS if result.verdict is Verdict.PASS else Grade.LEAK
-    if unexplained_copies(result.copies):
-        return Grade.SIGNS
-    if not holdout_is_sound(result.checks):  # members stand out then, whatever is done
-        return Grade.QUIET
-    attacks, settings = result.attacks.values(), result.settings
-    p_values = [p for attack in attacks for p in (attack.auc_p, attack.tail_p)]
-    p_values += [count.p for count in result.copies.values()]
-    lowest = max((attack.auc_bounds.low for attack in attacks if attack.auc_bounds), default=0)
-    significant = any(p is not None and p <= settings.alpha for p in p_values)
-    return Grade.SIGNS if significant or lowest > 0.5 + settings.tolerance.auc else Grade.QUIET
-
-
-def after_a_miss(result: AuditResult) -> AuditResult:
-    """An audit on a later ladder, where a narrow pass is no pass."""
-    tolerance, is_narrow = result.settings.tolerance, False
-    for attack in result.attacks.values():
-        if (auc := attack.auc_bounds) and attack.tpr_bound is not None:
-            tpr = attack.tpr_at_fpr["0.01"].value
-            reach = (auc.value + WIDENING * (bound - auc.value) for bound in (auc.low, auc.high))
-            is_narrow |= max(abs(bound - 0.5) for bound in reach) > tolerance.auc
-            is_narrow |= tpr + WIDENING * (attack.tpr_bound - tpr) > tolerance.tpr
-    if result.verdict is not Verdict.PASS or not is_narrow:
-        return result
-    reason = (
-        "Every attack is within the tolerance at 95% confidence, but not at the 99.5% that is "
-        "asked for once a weaker setting has failed."
-    )
-    advice = "Audit the changed release on real rows that took no part in this repair."
-    return replace(result, verdict=Verdict.INCONCLUSIVE, reasons=[reason], advice=[advice])
+def grade(found: Assessment) -> Grade:
+    if found.verdict is not Verdict.INCONCLUSIVE:
+        return Grade.PASS if found.verdict is Verdict.PASS else Grade.LEAK
+    for finding in found.findings:
+        is_over = finding.p is not None and finding.estimate.low > finding.limit
+        is_copied = finding.code is Code.LONE_COPIES and finding.standing is Standing.UNCLEAR
+        if finding.is_significant or is_over or is_copied:
+            return Grade.SIGNS
+    return Grade.QUIET
 
 
 def choose(ladders: Sequence[Sequence[T]], test: Callable[[T], Grade]) -> T:

@@ -1,1 +1,1 @@
-"""Results as terminal text and as HTML. Everything here renders plain dicts."""
+"""Typed results in, and every sentence and page that a user reads of them out."""

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-import jinja2
-
 from tableleak.report import words
-from tableleak.report.words import Stored
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> Any:
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tableleak.report"),
         autoescape=True,
@@ -30,11 +29,7 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, **values: Any) -> str:
     """Fill a template of `templates/`. Pages extend `base.html`."""
-    return _environment().get_template(template).render(values)
-
-
-def audit_page(result: Stored) -> str:
-    return render("audit.html", result=result)
+    return str(_environment().get_template(template).render(values))
 
 
 def framed(page: str) -> str:
@@ -52,7 +47,7 @@ def _place(value: float, low: float, high: float, log: bool = False) -> float:
     return round(100 * (scale(held) - scale(low)) / (scale(high) - scale(low)), 2)
 
 
-def _roc_path(curve: Stored, floor: float) -> str:
+def _roc_path(curve: dict[str, list[float]], floor: float) -> str:
     pairs = zip(curve["fpr"], curve["tpr"], strict=True)
     return " ".join(
         f"{_place(x, floor, 1, True)},{100 - _place(y, floor, 1, True):.2f}"

@@ -1,14 +1,18 @@
 """A repair and a release's quality, for the terminal and as a page."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from tableleak.quality import Quality
 from tableleak.report import words
-from tableleak.report.terminal import COLOURS, bullets, plain_text, table
-from tableleak.report.words import Stored
+from tableleak.report.page import render
+from tableleak.report.terminal import COLOURS, bullets, table
+
+if TYPE_CHECKING:
+    from tableleak.report.results import Repair
 
 HEADLINES = {
     "unchanged": "The release passes as it is, so nothing was changed.",
@@ -36,60 +40,59 @@ class Line(NamedTuple):
     real: str = ""
 
 
-def advice(repair: Stored) -> list[str]:
+def advice(repair: "Repair") -> list[str]:
     once = "Release only this version. Several repairs of one table together give more away."
-    if repair["outcome"] == "failed":
-        digits = repair["method"] == "digits"
+    if repair.outcome == "failed":
+        digits = repair.method == "digits"
         return [
             "Do not release this table.",
             *["Try the default method, redraw, which changes every kind of column."] * digits,
             "Train the generator to overfit less, or drop the columns that carry the leak.",
         ]
     # The audit's own advice to repair the release has been followed.
-    rest = [line for line in repair["after"]["advice"] if "tableleak protect" not in line]
-    if repair["outcome"] == "unproven":
+    rest = [line for line in repair.after.advice if "tableleak protect" not in line]
+    if repair.outcome == "unproven":
         again = "Do not run this again until it passes: such a pass would be luck."
         return ["Do not count this as a pass.", *rest, again, once]
-    return [*rest, *[once] * (repair["outcome"] == "repaired")]
+    return [*rest, *[once] * (repair.outcome == "repaired")]
 
 
-def changes(repair: Stored) -> list[str]:
-    if repair["outcome"] in ("unchanged", "failed"):
+def changes(repair: "Repair") -> list[str]:
+    if repair.outcome in ("unchanged", "failed"):
         return []
-    done = {"redraw": "Redraw", "digits": "The Digit Modifier"}[repair["method"]]
+    done = {"redraw": "Redraw", "digits": "The Digit Modifier"}[repair.method]
     why = {
         "repaired": "That is the last setting to pass, going from strong to weak.",
         "unproven": "A weaker setting is taken only after a pass.",
     }
-    label = repair["trials"][repair["final"]]["label"]
-    return [f"{done} was applied: {label}. {why[repair['outcome']]}", *repair["notes"]]
+    label = repair.trials[repair.final].label
+    return [f"{done} was applied: {label}. {why[repair.outcome]}", *repair.notes]
 
 
 def _figure(value: float | None) -> str:
     return "-" if value is None else words.decimal(value) if abs(value) < 1e4 else f"{value:.1e}"
 
 
-def quality_lines(qualities: list[Stored]) -> Iterator[Line]:
+def quality_lines(qualities: list[Quality]) -> Iterator[Line]:
     first = qualities[0]
-    utility = f"Utility: {first['metric']} for {first['target']!r}"
-    for name, measure in first["measures"].items():
-        figures = [_figure(quality["measures"][name]["value"]) for quality in qualities]
-        yield Line(MEASURES.get(name, utility), figures, _figure(measure["real"]))
+    utility = f"Utility: {first.metric} for {first.target!r}"
+    for name, measure in first.measures.items():
+        figures = [_figure(quality.measures[name].value) for quality in qualities]
+        yield Line(MEASURES.get(name, utility), figures, _figure(measure.real))
 
 
-def compared(repair: Stored) -> tuple[list[str], list[Line]]:
+def compared(repair: "Repair") -> tuple[list[str], list[Line]]:
     """Headers and lines for the release as it was and as it is."""
-    trials = [repair["trials"][i] for i in sorted({0, repair["final"]})]
-    lines = [Line("Verdict", [trial["verdict"] for trial in trials])]
-    if all(trial["auc"] for trial in trials):
-        aucs = [f"{trial['auc']['value']:.3f} ({trial['attack']})" for trial in trials]
+    trials = [repair.trials[i] for i in sorted({0, repair.final})]
+    lines = [Line("Verdict", [trial.verdict for trial in trials])]
+    if aucs := [f"{t.auc.value:.3f} ({t.attack})" for t in trials if t.auc]:
         lines.append(Line("Highest AUC", aucs))
-        lines.append(Line("Highest TPR at 1% FPR", [words.percent(t["tpr"]) for t in trials]))
-    if all(trial["copies"] is not None for trial in trials):
-        lines.append(Line("Training rows copied", [f"{trial['copies']:,}" for trial in trials]))
-    if trials[0]["quality"]:
-        lines += quality_lines([trial["quality"] for trial in trials])
-    after = "Strongest setting" if repair["outcome"] == "failed" else "After"
+        lines.append(Line("Highest TPR at 1% FPR", [words.percent(t.tpr or 0) for t in trials]))
+    if all(trial.copies is not None for trial in trials):
+        lines.append(Line("Training rows copied", [f"{trial.copies:,}" for trial in trials]))
+    if qualities := [trial.quality for trial in trials if trial.quality]:
+        lines += quality_lines(qualities)
+    after = "Strongest setting" if repair.outcome == "failed" else "After"
     return ["Before", after] if len(trials) == 2 else ["Release"], lines
 
 
@@ -103,25 +106,21 @@ def _grid(headers: list[str], lines: list[Line]) -> RenderableType:
     return Group(grid, *[Text(QUALITY_KEY, "dim")] * has_real)
 
 
-def quality_summary(quality: Stored) -> RenderableType:
+def quality_summary(quality: Quality) -> RenderableType:
     return _grid(["Release"], list(quality_lines([quality])))
 
 
-def repair_summary(repair: Stored) -> RenderableType:
-    verdict = repair["verdict"]
+def repair_summary(repair: "Repair") -> RenderableType:
+    verdict = repair.verdict
     label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
     return Group(
-        Text.assemble(label, ": ", HEADLINES[repair["outcome"]]),
+        Text.assemble(label, ": ", HEADLINES[repair.outcome]),
         bullets("What was done", changes(repair)),
-        bullets("Why this verdict", repair["reasons"]),
+        bullets("Why this verdict", repair.reasons),
         bullets("What to do next", advice(repair)),
         Text(),
         _grid(*compared(repair)),
     )
-
-
-def repair_text(repair: Stored) -> str:
-    return plain_text(repair_summary(repair))
 
 
 class Plot(NamedTuple):
@@ -132,28 +131,23 @@ class Plot(NamedTuple):
     real: float
 
 
-def plots(repair: Stored) -> Iterator[Plot]:
-    trials = repair["trials"]
-    if len(trials) < 2 or not all(trial["auc"] and trial["quality"] for trial in trials):
+def plots(repair: "Repair") -> Iterator[Plot]:
+    qualities = [trial.quality for trial in repair.trials if trial.auc and trial.quality]
+    if len(qualities) < max(2, len(repair.trials)):
         return
-    lines = quality_lines([trials[0]["quality"]])
-    for (name, measure), line in zip(trials[0]["quality"]["measures"].items(), lines, strict=True):
-        costs = [trial["quality"]["measures"][name]["value"] for trial in trials]
-        if name in ("mmd", "correlation_error", "utility") and None not in [
-            *costs,
-            measure["real"],
-        ]:
-            yield Plot(line.title, costs, measure["real"])
+    for (name, first), line in zip(qualities[0].items(), quality_lines(qualities), strict=True):
+        costs = [value for quality in qualities if (value := quality[name].value) is not None]
+        is_known = len(costs) == len(qualities) and name in ("mmd", "correlation_error", "utility")
+        if is_known and first.real is not None:
+            yield Plot(line.title, costs, first.real)
 
 
-def repair_page(repair: Stored) -> str:
-    from tableleak.report.page import render
-
+def repair_page(repair: "Repair") -> str:
     headers, lines = compared(repair)
     return render(
         "repair.html",
         repair=repair,
-        headline=HEADLINES[repair["outcome"]],
+        headline=HEADLINES[repair.outcome],
         changes=changes(repair),
         advice=advice(repair),
         headers=headers,

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -9,18 +10,17 @@ from rich.table import Table
 from rich.text import Text
 
 from tableleak.report import words
-from tableleak.report.words import Stored, interval, percent
+from tableleak.report.words import interval, percent
+
+if TYPE_CHECKING:
+    from tableleak.report.results import AuditResult
 
 COLOURS = {"leak": "red", "pass": "green", "inconclusive": "yellow"}
 _STANDINGS = {"past": "red", "within": "green", "unclear": "yellow"}
 
 
-def print_audit(result: Stored) -> None:
-    Console(highlight=False).print(audit_summary(result))
-
-
-def audit_text(result: Stored) -> str:
-    return plain_text(audit_summary(result))
+def show(summary: RenderableType) -> None:
+    Console(highlight=False).print(summary)
 
 
 def plain_text(summary: RenderableType) -> str:
@@ -29,25 +29,25 @@ def plain_text(summary: RenderableType) -> str:
     return output.getvalue()
 
 
-def audit_summary(result: Stored) -> RenderableType:
+def audit_summary(result: "AuditResult") -> RenderableType:
     parts = [verdict_summary(result)]
-    if any(attack["status"] != "skipped" for attack in result["attacks"].values()):
+    if any(attack.status != "skipped" for attack in result.attacks.values()):
         parts += [Text(), _attacks(result)]
-    if result["copies"]:
+    if result.copies:
         parts += [Text(), _copies(result)]
-    notes = [*_exposure(result), *words.column_notes(result), *words.method_notes(result)]
-    notes += [check["message"] for check in result["checks"] if check["name"] == "reference"]
+    notes = [*_exposure(result), *words.input_notes(result), *words.method_notes(result)]
+    notes += [check.message for check in result.checks if check.name == "reference"]
     return Group(*parts, bullets("Also", notes))
 
 
-def verdict_summary(result: Stored) -> RenderableType:
+def verdict_summary(result: "AuditResult") -> RenderableType:
     """The verdict, why, and what to do next."""
-    verdict = result["verdict"]
+    verdict = result.verdict
     label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
     return Group(
         Text.assemble(label, ": ", words.HEADLINES[verdict]),
-        bullets("Why", result["reasons"]),
-        bullets("What to do next", result["advice"]),
+        bullets("Why", result.reasons),
+        bullets("What to do next", result.advice),
     )
 
 
@@ -66,19 +66,19 @@ def table(*headers: str) -> Table:
     )
 
 
-def _attacks(result: Stored) -> RenderableType:
+def _attacks(result: "AuditResult") -> RenderableType:
     grid, coarse = table("Attack", "AUC (95% interval)", "TPR at 1% FPR", "Tolerance"), False
-    for name, attack in result["attacks"].items():
-        if attack["status"] != "ran":
-            grid.add_row(Text(name), Text(f"{attack['status']}: {attack['reason']}"))
+    for name, attack in result.attacks.items():
+        if attack.auc is None:
+            grid.add_row(Text(name), Text(f"{attack.status}: {attack.reason}"))
             continue
-        auc, tpr = attack["auc"], attack["tpr_at_fpr"]["0.01"]
-        coarse |= not tpr["resolved"]
-        standing = words.standing(attack, result["settings"])
+        auc, tpr = attack.auc, attack.tpr_at_fpr["0.01"]
+        coarse |= not tpr.resolved
+        standing = words.standing(result, name)
         grid.add_row(
             Text(name),
-            f"{auc['value']:.3f} ({interval(auc)})",
-            f"{percent(tpr['value'])} ({interval(tpr, percent)}){'' if tpr['resolved'] else '*'}",
+            f"{auc.value:.3f} ({interval(auc)})",
+            f"{percent(tpr.value)} ({interval(tpr, percent)}){'' if tpr.resolved else '*'}",
             Text(standing, _STANDINGS[standing]),
         )
     key = (
@@ -89,29 +89,29 @@ def _attacks(result: Stored) -> RenderableType:
     return Group(grid, Text(key, "dim"))
 
 
-def _copies(result: Stored) -> RenderableType:
+def _copies(result: "AuditResult") -> RenderableType:
     grid = table("Matched by the release", "Training rows", "Holdout rows")
     for kind in ("exact", "near", "close"):
-        title, count = words.COPY_ROWS[kind], result["copies"][kind]
-        sides = ((count[f"{side}_matched"], count[f"{side}_rate"]) for side in ("train", "holdout"))
-        grid.add_row(title, *(f"{n:,} ({percent(r['value'])})" if r else "-" for n, r in sides))
+        title, count = words.COPY_ROWS[kind], result.copies[kind]
+        sides = (count.train_matched, count.train_rate), (count.holdout_matched, count.holdout_rate)
+        grid.add_row(title, *(f"{n:,} ({percent(r.value)})" if r else "-" for n, r in sides))
     return grid
 
 
-def _exposure(result: Stored) -> Iterator[str]:
-    explanation = result["explanation"]
-    for group in explanation["subgroups"][:1] if result["verdict"] == "leak" else ():
+def _exposure(result: "AuditResult") -> Iterator[str]:
+    explanation = result.explanation
+    for group in explanation.subgroups[:1] if result.verdict == "leak" else ():
         yield (
-            f"The most exposed group is {group['group']!r} in column {group['column']!r}: "
-            f"AUC {group['auc']['value']:.2f}."
+            f"The most exposed group is {group.group!r} in column {group.column!r}: "
+            f"AUC {group.auc.value:.2f}."
         )
-    if epsilon := explanation["epsilon_lower_bound"]:
+    if epsilon := explanation.epsilon_lower_bound:
         yield f"A claim of differential privacy with epsilon under {epsilon:.2f} is refuted."
-    for found in explanation["disclosure"]:
+    for found in explanation.disclosure:
         yield (
-            f"A model fitted on the release gets {found['column']!r} ({found['hit']}) for "
-            f"{percent(found['train']['value'])} of training rows and "
-            f"{percent(found['holdout']['value'])} of holdout rows: a gap of "
-            f"{words.points(found['gap']['value'])} points "
-            f"({interval(found['gap'], words.points)})."
+            f"A model fitted on the release gets {found.column!r} ({found.hit}) for "
+            f"{percent(found.train.value)} of training rows and "
+            f"{percent(found.holdout.value)} of holdout rows: a gap of "
+            f"{words.points(found.gap.value)} points "
+            f"({interval(found.gap, words.points)})."
         )

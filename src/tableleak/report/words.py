@@ -1,8 +1,14 @@
 """Wording that the verdict, the terminal and the page share."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-Stored = dict[str, Any]
+from tableleak.auditing.figures import Figures
+from tableleak.auditing.findings import Code, Standing, worst_standing
+from tableleak.stats.intervals import Estimate
+
+if TYPE_CHECKING:
+    from tableleak.report.results import AuditResult
 
 COPY_KINDS = {
     "exact": "verbatim copies",
@@ -54,48 +60,58 @@ def decimal(value: float) -> str:
     return f"{value:.3f}"
 
 
-def interval(estimate: Stored, spell: Any = decimal) -> str:
-    return f"{spell(estimate['low'])} to {spell(estimate['high'])}"
+def interval(estimate: Estimate, spell: Callable[[float], str] = decimal) -> str:
+    return f"{spell(estimate.low)} to {spell(estimate.high)}"
 
 
-def standing(attack: Stored, settings: Stored) -> str:
-    """`past` a tolerance and significant, `within` both by its bounds, or else `unclear`."""
-    tolerance, alpha = settings["tolerance"], settings["alpha"]
-    auc, tpr = attack["auc_bounds"], attack["tpr_at_fpr"]["0.01"]["value"]
-    if attack["auc_p"] <= alpha and abs(auc["value"] - 0.5) > tolerance["auc"]:
-        return "past"
-    if attack["tail_p"] <= alpha and tpr > tolerance["tpr"]:
-        return "past"
-    reach = max(auc["high"] - 0.5, 0.5 - auc["low"])
-    return (
-        "within"
-        if reach <= tolerance["auc"] and attack["tpr_bound"] <= tolerance["tpr"]
-        else "unclear"
-    )
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def column_notes(result: Stored) -> list[str]:
-    """The columns that were not used just as they stand."""
+def named(columns: Sequence[str]) -> str:
+    listed = ", ".join(map(repr, columns[:5]))
+    more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
+    return f"column{'s' if len(columns) > 1 else ''} {listed}{more}"
+
+
+def standing(result: Figures, attack: str) -> Standing:
+    """Return the worst standing among an attack's findings."""
+    own = (f for f in result.findings if f.code in (Code.AUC, Code.TPR) and f.concerns == attack)
+    return worst_standing(own)
+
+
+def input_notes(result: "AuditResult") -> list[str]:
+    """Return what is worth knowing about how the files and their columns were read."""
     told = []
-    for column in result["columns"]:
-        if column["use"] != "used":
-            told.append(f"Column {column['name']!r} ({column['kind']}) was {column['use']}.")
-        if column["note"]:
-            told.append(f"Column {column['name']!r}: {column['note']}.")
+    for role, source in result.inputs.items():
+        if source.encoding and not source.encoding.lower().startswith(("utf", "ascii")):
+            told.append(f"The {role} table was read as {source.encoding}.")
+        if source.extras:
+            told.append(
+                f"Beside the {role} table, its file holds {' and '.join(source.extras)}, which the "
+                "audit did not cover."
+                + " Release the table alone, as `tableleak protect` writes it."
+                * (role == "synthetic")
+            )
+    for column in result.columns:
+        if column.use != "used":
+            told.append(f"Column {column.name!r} ({column.kind}) was {column.use}.")
+        if column.note:
+            told.append(f"Column {column.name!r}: {column.note}.")
     return told
 
 
-def method_notes(result: Stored) -> list[str]:
+def method_notes(result: Figures) -> list[str]:
     """Which rows were scored, and against what."""
-    settings, told = result["settings"], []
-    if 0 < settings["attacked_rows"] < settings["real_rows"]:
+    settings, told = result.settings, []
+    if 0 < settings.attacked_rows < settings.real_rows:
         told.append(
-            f"The attacks ran on a random sample of {settings['attacked_rows']:,} of the "
-            f"{settings['real_rows']:,} real rows, against the whole release. Copies were counted "
+            f"The attacks ran on a random sample of {settings.attacked_rows:,} of the "
+            f"{settings.real_rows:,} real rows, against the whole release. Copies were counted "
             "on all rows."
         )
-    if settings["reference"] == "set aside":
+    if settings.reference == "set aside":
         told.append("A third of the holdout stood in for a reference table, where one was needed.")
-    if settings["group"]:
-        told.append(f"Rows were scored and permuted by person, as named in {settings['group']!r}.")
+    if settings.group:
+        told.append(f"Rows were scored and permuted by person, as named in {settings.group!r}.")
     return told

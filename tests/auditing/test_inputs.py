@@ -24,7 +24,7 @@ def all_ran(result):
     return {attack.status for attack in result.attacks.values()} == {"ran"}
 
 
-def test_4_one_coding_for_all_tables():
+def test_one_coding_for_all_tables():
     tables = with_copies(honest(), 0.1)
     tables["synthetic"] = tables["synthetic"].replace({"surgery": "dental"})
     renamed = each(tables, lambda t: t.replace({"general": "z", "dental": "a", "male": "b"}))
@@ -33,7 +33,7 @@ def test_4_one_coding_for_all_tables():
     assert figures(result) == figures(audit(**renamed))
 
 
-def test_5_blanks_everywhere():
+def test_blanks_everywhere():
     rng = np.random.default_rng(0)
     tables = each(honest(), lambda t: t.mask(rng.random(t.shape) < 0.3).assign(empty=np.nan))
     result = audit(**with_copies(tables, 0.2))
@@ -43,13 +43,13 @@ def test_5_blanks_everywhere():
     assert "blank" in use(result, "empty")
 
 
-def test_6_constant_doubled_and_category_only_columns():
+def test_constant_doubled_and_category_only_columns():
     assert all_ran(audit(**each(honest(), lambda t: t.assign(one=1, twice=2 * t["bmi"]))))
     assert all_ran(audit(**each(honest(), lambda t: t[["sex", "ward", "smoker"]])))
 
 
 @pytest.mark.parametrize("role", ["train", "holdout", "synthetic"])
-def test_7_dtypes_change_nothing(role):
+def test_dtypes_change_nothing(role):
     tables = each(with_copies(honest(), 0.1), lambda t: t.assign(smoker=t["smoker"] == "yes"))
     expected = audit(**tables)
     assert {column.use for column in expected.columns} == {"used"}
@@ -69,13 +69,13 @@ def test_7_dtypes_change_nothing(role):
 
 
 @pytest.mark.parametrize("role", ["train", "synthetic"])
-def test_8_order_and_case_change_nothing(role):
+def test_order_and_case_change_nothing(role):
     tables = with_copies(honest(), 0.1)
     changed = tables[role].replace({"male": "Male "}).rename(columns=str.upper).iloc[:, ::-1]
     assert figures(audit(**tables | {role: changed})) == figures(audit(**tables))
 
 
-def test_9_dates():
+def test_dates_as_text_give_the_same_result_or_a_question():
     rng, start = np.random.default_rng(0), pd.Timestamp("2024-01-01")
     tables = each(
         honest(), lambda t: t.assign(seen=start + pd.to_timedelta(rng.integers(0, 300, 400), "D"))
@@ -94,7 +94,7 @@ def test_9_dates():
 
 
 @pytest.mark.parametrize("shared", [1200, 1500])
-def test_10_an_overlapping_holdout_never_passes(shared):
+def test_an_overlapping_holdout_never_passes(shared):
     tables = honest(1500)
     tables["holdout"] = pd.concat([tables["train"][:shared], tables["holdout"][shared:]])
     result = audit(**tables)
@@ -103,7 +103,7 @@ def test_10_an_overlapping_holdout_never_passes(shared):
     assert audit(**with_copies(tables, 0.3)).verdict == "leak"
 
 
-def test_10_natural_duplicates_are_no_fault():
+def test_natural_duplicates_are_no_fault():
     rows = clinic(3000, 0).sample(6000, replace=True, random_state=0)
     result = audit(train=rows[:2000], holdout=rows[2000:4000], synthetic=rows[4000:])
     assert result.copies["exact"].holdout_matched > 300
@@ -113,7 +113,7 @@ def test_10_natural_duplicates_are_no_fault():
 @pytest.mark.parametrize(
     "columns", [["systolic"], ["cost"], ["age", "bmi", "systolic", "glucose", "creatinine", "cost"]]
 )
-def test_11_drift_is_named_and_is_no_leak_but_hides_none(columns):
+def test_drift_is_named_and_is_no_leak_but_hides_none(columns):
     tables = honest(1500)
     tables["holdout"][columns] = tables["holdout"][columns] * 1.15
     result = audit(**tables)
@@ -123,7 +123,7 @@ def test_11_drift_is_named_and_is_no_leak_but_hides_none(columns):
     assert audit(**with_copies(tables, 0.1)).verdict == "leak"
 
 
-def test_11_drift_in_the_few_cells_that_are_not_zero():
+def test_drift_in_the_few_cells_that_are_not_zero():
     rng = np.random.default_rng(0)
     amounts = rng.integers(100, 9000, 25)
     tables = each(
@@ -133,7 +133,7 @@ def test_11_drift_in_the_few_cells_that_are_not_zero():
     assert "drifted from the training table in column 'gain'" in audit(**tables).reasons[0]
 
 
-def test_12_a_small_holdout():
+def test_a_small_holdout():
     def quarter(tables):
         return tables | {"holdout": tables["holdout"][: len(tables["train"]) // 4]}
 
@@ -144,14 +144,14 @@ def test_12_a_small_holdout():
     assert result.copies["exact"].train_rate.value == pytest.approx(0.1)
 
 
-def test_13_twenty_rows():
+def test_twenty_rows_are_too_few_and_the_result_says_how_many_it_takes():
     result = audit(**honest(20))
     assert result.verdict == "inconclusive"
     assert 500 < result.rows_needed < 3000
     assert f"{result.rows_needed:,}" in result.reasons[0]
 
 
-def test_14_copies_with_a_far_cell():
+def test_copies_with_a_far_cell():
     tables = with_copies(honest(1000), 0.05)
     for row, column in enumerate(["age", "bmi", "systolic", "creatinine", "cost"] * 10):
         tables["synthetic"].loc[row, column] = 10**6
@@ -160,7 +160,7 @@ def test_14_copies_with_a_far_cell():
     assert (result.copies["exact"].train_matched, result.copies["near"].train_matched) == (0, 50)
 
 
-def test_15_near_copies_in_a_hundred_columns():
+def test_near_copies_in_a_hundred_columns():
     train, holdout, noise = map(pd.DataFrame, np.random.default_rng(0).normal(size=(3, 300, 100)))
     result = audit(
         train=train, holdout=holdout, synthetic=train + noise / 10, attacks="gen-lra,domias"
@@ -168,7 +168,7 @@ def test_15_near_copies_in_a_hundred_columns():
     assert min(attack.auc.value for attack in result.attacks.values()) > 0.95
 
 
-def test_16_fifty_thousand_codes_stay_sparse():
+def test_fifty_thousand_codes_stay_sparse():
     rng = np.random.default_rng(0)
     tables = each(honest(25_000), lambda t: t[["age"]].assign(code=rng.integers(0, 70_000, len(t))))
     tables = each(tables, lambda t: t.assign(code="c" + t["code"].astype(str)))
@@ -182,7 +182,7 @@ def test_16_fifty_thousand_codes_stay_sparse():
     assert peak < 200e6
 
 
-def test_17_awkward_numbers_stay_distinct():
+def test_awkward_numbers_stay_distinct():
     big = 1234567890123456789
     values = ["-0.5", "-0.25", "0.5", "0.002", "0.003", big, big + 1, "12.34", "43.21"]
     table = pd.DataFrame({"x": [Decimal(value) for value in values]})
@@ -191,7 +191,7 @@ def test_17_awkward_numbers_stay_distinct():
     assert (result.scores["levatt"] == 0).tolist() == [False, True] * 4 + [False]
 
 
-def test_18_hostile_text_stays_text(tmp_path, capsys):
+def test_hostile_text_stays_text(tmp_path, capsys):
     names = {"sex": '<script>alert("x")</script>', "ward": "=1+1", "age": "[red]a\nb\x1b[2J"}
     cells = {"male": "<img src=x>", "general": "=2+2", "surgery": 'a "b"\nc'}
     tables = each(with_copies(honest(), 0.5), lambda t: t.replace(cells).rename(columns=names))

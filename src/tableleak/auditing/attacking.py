@@ -8,7 +8,7 @@ import numpy as np
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.attacks import Attack, Evidence, Parts
 from tableleak.auditing.copies import FAMILIES
-from tableleak.auditing.findings import FPRS, AttackResult
+from tableleak.auditing.figures import FPRS, AttackResult
 from tableleak.auditing.pool import Pool
 from tableleak.progress import announce
 from tableleak.schema.features import Feature
@@ -24,7 +24,7 @@ _BINS = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class AttackSetup:
     """The rows that the attacks score, and what the attacker is given."""
 
     pool: Pool
@@ -52,7 +52,7 @@ def set_up(
     max_rows: int,
     seed: int,
     rng: np.random.Generator,
-) -> Trial:
+) -> AttackSetup:
     if len(pool) > max_rows:
         people = int(max_rows * len(pool.first_rows) / len(pool))
         members, others = int(pool.member_people.sum()), int((~pool.member_people).sum())
@@ -66,18 +66,18 @@ def set_up(
     if len(reference) > max_rows // 2:
         reference = rng.choice(reference, max_rows // 2, replace=False)
     rows = Parts(pool.rows, synthetic, pool.rows[aside] if aside.any() else reference)
-    return Trial(pool, aside, Evidence(features, rows, seed))
+    return AttackSetup(pool, aside, Evidence(features, rows, seed))
 
 
 def run_attacks(
-    attacks: Sequence[Attack], trial: Trial, rng: np.random.Generator
+    attacks: Sequence[Attack], setup: AttackSetup, rng: np.random.Generator
 ) -> tuple[dict[str, AttackResult], dict[str, Floats]]:
     """Each attack's result, and the row scores of those that ran."""
     results: dict[str, AttackResult] = {}
     scores: dict[str, Floats] = {}
     for number, attack in enumerate(attacks):
         announce(f"Attacking with {attack.name}", number / len(attacks))
-        outcome = _attempt(attack, trial.evidence)
+        outcome = _attempt(attack, setup.evidence)
         if isinstance(outcome, AttackResult):
             results[attack.name] = outcome
         else:
@@ -85,12 +85,12 @@ def run_attacks(
     if scores:
         announce("Testing significance")
         # Rows set aside are known non-members, so they take no part in the permutations.
-        tested = [trial.by_person(own) for own in scores.values()]
+        tested = [setup.by_person(own) for own in scores.values()]
         weights = np.column_stack([column for own, _ in tested for column in _statistics(own)])
         adjusted = np.minimum(1, FAMILIES * adjusted_p_values(weights, tested[0][1], rng))
         ran = (attack for attack in attacks if attack.name in scores)
         for attack, p in zip(ran, adjusted.reshape(len(scores), -1), strict=True):
-            own = trial.by_person(scores[attack.name], with_aside=not attack.needs_reference)
+            own = setup.by_person(scores[attack.name], with_aside=not attack.needs_reference)
             results[attack.name] = _measure(*own, float(p[:2].min()), float(p[2:].min()))
     return {attack.name: results[attack.name] for attack in attacks}, scores
 

@@ -1,0 +1,175 @@
+"""The functions that users call: sources in, results out."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from tableleak.auditing import AuditOptions, PreparedAudit
+from tableleak.defenses.digits import Rule
+from tableleak.defenses.spelling import for_python
+from tableleak.errors import InputError
+from tableleak.io.files import FilePath, atomic_path, check_outputs
+from tableleak.io.read import file_format
+from tableleak.io.write import check_table_path, write_table
+from tableleak.progress import announce
+from tableleak.protection import repair_release
+from tableleak.report.results import AuditResult, Repair
+from tableleak.schema import Kind, Reading, Table, Tables, load_tables
+from tableleak.seeds import secret_rng
+
+
+class Options(AuditOptions, total=False):
+    """The keywords of every function that audits. `audit` says what they mean."""
+
+    reading: Reading | None
+    schema: FilePath | None
+    group: str | None
+
+
+def audit(
+    *,
+    train: object,
+    holdout: object = None,
+    synthetic: object,
+    reference: object = None,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> AuditResult:
+    """Test a synthetic table for leaks of the rows that its generator was trained on.
+
+    Args:
+        train: The rows that the generator saw. Each table is a path or a data frame.
+        holdout: Rows of the same population that it did not see. Without them, only copies are
+            counted, and the verdict cannot be `pass`.
+        synthetic: The release.
+        reference: More unseen rows, which the attacker holds. Without them, a third of the
+            holdout is set aside for the attacks that need some.
+        attacks: Names or attack objects; all thirteen by default.
+        seed: The same seed gives the same result.
+        reading: Column kinds and file conventions, where the defaults are wrong.
+        schema: A schema file, as `tableleak schema` prints it, which settles the columns.
+        tolerance: How much an attack may achieve.
+        group: The column that names a person with several rows.
+        sensitive: Columns to test for attribute disclosure.
+        show_labels: Name exposed subgroups by their real labels.
+        explain: Also work out who and what leaks. This never changes the verdict.
+        max_rows: The most real rows to attack; by default, what the work budget allows.
+        scheduler: The address of a Dask cluster to run the kernels on.
+
+    Raises:
+        InputError: For bad input, with every fault listed.
+    """
+    sources = {"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference}
+    tables, prepared = prepare(sources, options, seed)
+    return AuditResult.of(prepared.judge(tables), _files(sources, options))
+
+
+def protect(
+    *,
+    train: object,
+    holdout: object = None,
+    synthetic: object,
+    reference: object = None,
+    seed: int | None = None,
+    out: FilePath | None = None,
+    method: str = "redraw",
+    target: str | None = None,
+    neighbours: int | None = None,
+    digit_rule: Rule = "random",
+    **options: Unpack[Options],
+) -> Repair:
+    """Audit a release, change it as little as a pass allows, and audit it again.
+
+    Look at the result's `verdict` before you release its `table`: it may be `inconclusive`, and for
+    `leak` there is no table. The real rows only judge; the repair reads the release alone.
+
+    Args:
+        train, holdout, synthetic, reference: As for `audit`. Without a holdout nothing can pass,
+            and quality is not measured.
+        seed: Of the noise. By default it comes from the operating system. It is in no report.
+        out: A file to write the table to, with its cells spelled as the release's were.
+        method: `redraw`, or `digits` for the Digit Modifier.
+        target: A column to measure utility on.
+        neighbours: The strength that redraw tries first. By default a tenth of the release's rows,
+            from 50 to 250.
+        digit_rule: `random` or `increment`, for the Digit Modifier.
+        options: Any other keyword of `audit`.
+
+    Raises:
+        InputError: For bad input.
+    """
+    sources = {"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference}
+    files, rng = _files(sources, options), secret_rng(seed)
+    check_outputs([out], files)
+    if out is not None:
+        check_table_path(out)
+    # The audit keeps its own fixed seed, which its report shows.
+    tables, prepared = prepare(sources, options)
+    done = repair_release(
+        tables,
+        prepared,
+        rng,
+        method=method,
+        target=target,
+        neighbours=neighbours,
+        digit_rule=digit_rule,
+    )
+    if done.table is None:
+        return Repair.of(done, None, files)
+    repair = Repair.of(done, for_python(done.table.raw, done.table.frame, synthetic), files)
+    if out is not None:
+        _write(done.table, synthetic, Path(out), unchanged=not done.final)
+        # The file that will be released stands as the table that was audited.
+        with Path(out).open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        repair.after.inputs["synthetic"] = replace(repair.after.inputs["synthetic"], sha256=digest)
+    return repair
+
+
+def prepare(
+    sources: Mapping[str, object], options: Options, seed: int = 0
+) -> tuple[Tables, PreparedAudit]:
+    """Read an audit's tables, and prepare the real ones."""
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"There is no keyword {min(unknown)!r}.")
+    if any(sources.get(role, ()) is None for role in ("train", "synthetic")):
+        raise InputError("A training table and a synthetic table are needed.")
+    announce("Reading the tables")
+    reading = options.get("reading") or Reading()
+    reading = replace(reading, schema=options.get("schema") or reading.schema)
+    tables = load_tables(sources, reading, group=options.get("group"))
+    return tables, PreparedAudit(tables, options, seed)
+
+
+def _files(sources: Mapping[str, object], options: Options) -> tuple[str, ...]:
+    named = [*sources.values(), options.get("schema"), (options.get("reading") or Reading()).schema]
+    return tuple(str(source) for source in named if isinstance(source, str | os.PathLike))
+
+
+def _write(draft: Table, source: object, out: Path, *, unchanged: bool) -> None:
+    announce("Writing the table")
+    is_file = isinstance(source, str | os.PathLike)
+    if (
+        unchanged
+        and isinstance(source, str | os.PathLike)
+        and _endings(Path(source)) == _endings(out)
+    ):
+        with atomic_path(out) as scratch:
+            shutil.copyfile(source, scratch)
+    elif is_file and file_format(out) not in (".csv", ".tsv", ".txt"):
+        typed = for_python(draft.raw, draft.frame, source)
+        if file_format(out) == ".xlsx":  # a workbook's dates are dates, not text
+            for name in (name for name, kind in draft.kinds.items() if kind is Kind.DATE):
+                if typed[name].count() == draft.frame[name].count():
+                    typed[name] = draft.frame[name]
+        write_table(typed, out)
+    else:
+        write_table(draft.raw, out)
+
+
+def _endings(path: Path) -> tuple[str, str]:
+    return file_format(path), path.suffix.lower()

@@ -1,0 +1,149 @@
+"""What an audit measures. None of it is a cell value, unless the user asked for labels."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from tableleak.auditing.findings import Finding, Tolerance, Verdict
+from tableleak.io.origin import Extra
+from tableleak.schema import Column
+from tableleak.stats.intervals import Estimate
+from tableleak.stats.roc import Rate
+
+FPRS = ("0", "0.001", "0.01", "0.1")
+
+
+@dataclass(frozen=True)
+class AttackResult:
+    """`status` is `ran`, or else `skipped` or `failed` with a `reason` and no figures.
+
+    P-values are adjusted for everything that the audit tests.
+    """
+
+    status: str
+    reason: str | None = None
+    auc: Estimate | None = None
+    tpr_at_fpr: dict[str, Rate] = field(default_factory=dict)
+    auc_p: float | None = None
+    tail_p: float | None = None
+    auc_bounds: Estimate | None = None
+    """The AUC with its one-sided 95% bounds, which a pass rests on."""
+    tpr_bound: float | None = None
+    """The one-sided 95% upper bound of the TPR at 1% FPR."""
+    members: int = 0
+    others: int = 0
+    roc: dict[str, list[float]] = field(default_factory=dict)
+    histogram: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CopyCount:
+    """Distinct real rows (or values) that the release matches in one way."""
+
+    train_matched: int
+    train_rate: Estimate
+    holdout_matched: int = 0
+    holdout_rate: Estimate | None = None
+    p: float | None = None
+    """Against the holdout, adjusted for everything that the audit tests."""
+    excess_bound: float | None = None
+    """The one-sided 95% upper bound of the training rate less the tolerated rate."""
+    coinciding: int = 0
+    """Real rows that match another real row in the same way."""
+    chance_p: float = 1.0
+    """That the training rows are matched no more than is tolerated over how they coincide."""
+    pooled_chance_p: float = 1.0
+    """That training and holdout rows together are matched no more than they coincide."""
+
+
+@dataclass(frozen=True)
+class ColumnSignal:
+    """How many more bits a member shares with its likeliest synthetic row than a non-member."""
+
+    column: str
+    bits: Estimate
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """The leading attack's AUC within a group; the interval allows for all groups looked at."""
+
+    column: str
+    group: str
+    members: int
+    auc: Estimate
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """How often a model fitted on the release gets a sensitive column right."""
+
+    column: str
+    hit: str
+    train: Estimate
+    holdout: Estimate
+    gap: Estimate
+
+
+@dataclass(frozen=True)
+class Explanation:
+    leading_attack: str | None = None
+    columns: list[ColumnSignal] = field(default_factory=list)
+    subgroups: list[Subgroup] = field(default_factory=list)
+    smallest_share_caught: float | None = None
+    """The smallest share of the release that, as planted verbatim copies, gave `leak`."""
+    epsilon_lower_bound: float | None = None
+    disclosure: list[Disclosure] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Input:
+    rows: int
+    sha256: str
+    encoding: str | None = None
+    extras: list[Extra] = field(default_factory=list)
+    """What the file holds beside the table."""
+
+
+@dataclass(frozen=True)
+class AuditSettings:
+    seed: int
+    tolerance: Tolerance
+    alpha: float
+    permutations: int
+    group: str | None
+    reference: str
+    """`given`, `set aside` from the holdout, or `none`."""
+    real_rows: int
+    attacked_rows: int
+    """Fewer than `real_rows` where the attacks ran on a sample."""
+    reading: dict[str, str]
+    confidence: float = 0.95
+    """The one-sided confidence of the findings' bounds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """All that an audit found, without the words."""
+
+    verdict: Verdict
+    findings: list[Finding] = field(default_factory=list)
+    attacks: dict[str, AttackResult]
+    copies: dict[str, CopyCount]
+    copied_values: dict[str, CopyCount]
+    explanation: Explanation
+    rows_needed: int | None
+    """About how many rows the training table and the holdout each need, where that is the cure."""
+    inputs: dict[str, Input]
+    settings: AuditSettings
+    scores: pd.DataFrame | None = field(default=None, compare=False)
+    """Each training row's scores. They say who is exposed, so they are in no report."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment(Figures):
+    """One release's figures, with how its columns were used."""
+
+    schema: tuple[Column, ...]
+    counters: set[str]
+    """The columns that only number the rows."""

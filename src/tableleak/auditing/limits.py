@@ -1,0 +1,117 @@
+"""Each measured figure, set against its tolerance as a finding."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from tableleak.auditing.checks import Trust
+from tableleak.auditing.figures import AttackResult, CopyCount, Disclosure
+from tableleak.auditing.findings import ALPHA, Code, Finding, Tolerance
+from tableleak.stats.intervals import Estimate, difference
+
+BOUNDED = (Code.AUC, Code.TPR, Code.COPIES)
+"""The findings that a pass must bound, and that more rows make clearer."""
+_UNEXPLAINED = {"exact": 0.05, "near": 0.01, "close": 0.001}
+"""How unlikely matches of each kind must be, by the real rows' own habits, to rule out a pass."""
+
+
+def attack_findings(
+    attacks: Mapping[str, AttackResult], tolerance: Tolerance, trust: Trust
+) -> Iterator[Finding]:
+    """Yield each attack's AUC and TPR. A p-value is withheld where the holdout cannot bear it."""
+    for name, attack in attacks.items():
+        if attack.status == "failed":
+            yield Finding.counting(Code.FAILED_ATTACK, 1, name)
+        if attack.auc_bounds is None or attack.tpr_bound is None:
+            continue
+        p = attack.auc_p if trust is Trust.FULLY else None
+        yield Finding(
+            Code.AUC, attack.auc_bounds, 0.5 + tolerance.auc, p, name, floor=0.5 - tolerance.auc
+        )
+        tpr = attack.tpr_at_fpr["0.01"]
+        is_clear = trust is Trust.PARTLY and tpr.low > 2 * tolerance.tpr
+        p = attack.tail_p if trust is Trust.FULLY or is_clear else None
+        bounds = Estimate(tpr.value, tpr.low, attack.tpr_bound)
+        yield Finding(Code.TPR, bounds, tolerance.tpr, p, name)
+    if not any(attack.status == "ran" for attack in attacks.values()):
+        yield Finding.counting(Code.NO_ATTACK, 1)
+
+
+def copy_findings(
+    copies: Mapping[str, CopyCount], tolerance: Tolerance, trust: Trust
+) -> Iterator[Finding]:
+    """Yield what the counts of matched rows show."""
+    if not copies:
+        return
+    exact, near = copies["exact"], copies["near"]
+    # Rows on a full grid, each there once, never coincide, yet any generator must hit them.
+    is_grid = near.coinciding > max(near.train_matched / 2, 10 * exact.coinciding)
+    for way, count in copies.items():
+        is_bounded = way in _UNEXPLAINED
+        is_unproven = not is_bounded or (is_grid and count.holdout_rate is None)
+        for found in _matches(count, tolerance, trust, is_verbatim="exact" in way):
+            p = found.p if trust is Trust.FULLY or not is_unproven else None
+            yield replace(found, concerns=way, p=p, margin=found.margin if is_bounded else None)
+    yield Finding.counting(Code.LONE_COPIES, 0 if exact.coinciding else exact.train_matched)
+    for way, level in _UNEXPLAINED.items():
+        if (count := copies[way]).pooled_chance_p <= level:
+            matched = count.train_matched + count.holdout_matched
+            yield Finding.counting(Code.BEYOND_CHANCE, matched, way)
+
+
+def value_findings(
+    values: Mapping[str, CopyCount], tolerance: Tolerance, trust: Trust
+) -> Iterator[Finding]:
+    """Yield what the counts of repeated identifiers and text show, by column."""
+    for name, count in values.items():
+        excess, *gap = _matches(count, tolerance, trust, is_verbatim=True)
+        is_over = count.holdout_rate is not None and excess.estimate.value > 0
+        yield replace(excess, columns=[name], margin=tolerance.tpr if is_over else None)
+        yield from (replace(found, columns=[name], margin=None) for found in gap)
+        if count.train_matched and not (count.holdout_matched or count.coinciding):
+            yield Finding.counting(Code.LONE_COPIES, count.train_matched, columns=[name])
+        if count.pooled_chance_p <= ALPHA:
+            matched = count.train_matched + count.holdout_matched
+            yield Finding.counting(Code.BEYOND_CHANCE, matched, columns=[name])
+
+
+def _matches(
+    count: CopyCount, tolerance: Tolerance, trust: Trust, *, is_verbatim: bool
+) -> Iterator[Finding]:
+    by_chance = min(1.0, 4 * count.chance_p)
+    if count.holdout_rate is None or count.p is None or count.excess_bound is None:
+        yield Finding(Code.COPIES, count.train_rate, p=by_chance, margin=None)
+        return
+    p = count.p if trust is Trust.FULLY else max(count.p, by_chance)
+    excess = difference(count.train_rate, count.holdout_rate, tolerance.copies)
+    excess = replace(excess, high=count.excess_bound)
+    yield Finding(Code.COPIES, excess, p=p, margin=tolerance.copy_margin)
+    if is_verbatim:
+        # Where many real rows are duplicates, twice the holdout's rate would let a tenth be copied.
+        gap = difference(count.train_rate, count.holdout_rate)
+        yield Finding(Code.COPY_GAP, gap, tolerance.tpr, p, margin=0 if count.p <= ALPHA else None)
+
+
+def disclosure_findings(found: Iterable[Disclosure], tolerance: Tolerance) -> Iterator[Finding]:
+    """Yield each sensitive column's gap. It rules out a pass once it is clearly too large."""
+    for each in found:
+        margin = each.gap.high - each.gap.low
+        yield Finding(
+            Code.DISCLOSURE, each.gap, tolerance.auc, columns=[each.column], margin=margin
+        )
+
+
+def rows_needed(attacks: Mapping[str, AttackResult], tolerance: Tolerance) -> int | None:
+    """Return the rows a side at which the attacks' bounds should clear the tolerance.
+
+    An AUC's variance is about 1 / (6 n). The bound takes 1.64 errors and the luck of the worst of
+    the attacks about 2.4 more. A deviation that is already significant is taken to stay.
+    """
+    needs = []
+    for attack in attacks.values():
+        if attack.auc and attack.auc_p:
+            room = tolerance.auc - abs(attack.auc.value - 0.5) * (attack.auc_p <= ALPHA)
+            needs.append((4 / max(room, tolerance.auc / 4)) ** 2 / 6)
+            needs.append(0.3 / (tolerance.tpr - 0.01) ** 2 + 20 / (tolerance.tpr - 0.01))
+            needs.append(1.5 * min(attack.members, attack.others))
+    return round(math.ceil(max(needs)), 1 - int(math.log10(max(needs)))) if needs else None

@@ -1,0 +1,121 @@
+"""The checks on the inputs, and how each column was used, in words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tableleak.auditing import Assessment, Code, Finding, Standing
+from tableleak.report.words import counted, named
+from tableleak.schema import Column
+
+_SPLIT_AGAIN = (
+    "Split the real rows at random with `tableleak split`, then train the generator again."
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check on the inputs. One that failed rules out a pass."""
+
+    name: str
+    passed: bool
+    message: str
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    name: str
+    kind: str
+    use: str
+    note: str | None = None
+    role: str | None = None
+
+
+def describe_checks(found: Assessment) -> Iterator[Check]:
+    if "reference" in found.inputs and found.settings.reference != "given":
+        told = "The reference overlaps the training table or the holdout, and was not used."
+        yield Check("reference", True, told)
+    for finding in found.findings:
+        if words := _check(finding, found):
+            yield Check(finding.code.value, finding.standing is Standing.WITHIN, *words)
+
+
+def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None:
+    """Return the message and the remedy of a finding, if it is a check."""
+    faults, columns = int(finding.estimate.value), finding.columns
+    match finding.code:
+        case Code.HOLDOUT:
+            told = "Without a holdout only copies can be counted, and no release can pass."
+            return told, _SPLIT_AGAIN
+        case Code.OVERLAP if not faults:
+            return (
+                "The holdout shares no more rows with the training table than chance would.",
+                None,
+            )
+        case Code.OVERLAP:
+            what = {"rows": "are also training rows", "people": "belong to people who are in it"}
+            return (
+                f"The holdout overlaps the training table: {faults:,} of its "
+                f"{found.inputs['holdout'].rows:,} rows {what[finding.concerns]}. They were left "
+                "out of the holdout."
+            ), _SPLIT_AGAIN
+        case Code.PEOPLE:
+            return (
+                f"Many values of the identifier {columns[0]!r} are in both the training table and "
+                "the holdout, so the same people may be in both."
+            ), _ask_about_people(columns[0])
+        case Code.ROLE:
+            return (
+                f"Does column {columns[0]!r} name people? Its values may each stand for one person "
+                "with several rows, and the data alone cannot tell."
+            ), _ask_about_people(columns[0])
+        case Code.DRIFT if not faults:
+            return "No column of the holdout differs from the training table.", None
+        case Code.DRIFT | Code.DRIFT_EVERYWHERE:
+            return (
+                f"The holdout has drifted from the training table in {named(columns)}, so an "
+                "attack could tell them apart without any leak."
+            ), f"{_SPLIT_AGAIN} If you split by person, pass --group."
+        case Code.CODING if not faults:
+            return "The release uses the real tables' labels and ranges.", None
+        case Code.CODING:
+            return (
+                f"In {named(columns)}, many of the release's values are unlike any real one, so "
+                "copies there would go unseen."
+            ), (
+                "Give the release the real tables' labels, units, decimal mark and encoding, or "
+                "leave out what was replaced on purpose with "
+                + " ".join(f"--ignore {name!r}" for name in columns)
+                + "."
+            )
+    return None
+
+
+def _ask_about_people(name: str) -> str:
+    return (
+        f"If {name!r} names people, split and audit with --group {name!r}; if not, pass "
+        f"--column {f'{name}=category'!r}. A file from `tableleak schema` can settle it too."
+    )
+
+
+def describe_columns(found: Assessment) -> list[ColumnUse]:
+    drifted = {name for f in found.findings if f.code is Code.DRIFT for name in f.columns}
+
+    def use(column: Column) -> str:
+        if column.left_out:
+            return f"left out: {column.left_out}"
+        if column.name in found.counters:
+            return "left out: it only numbers the rows"
+        if not column.kind.is_compared:
+            return "left out of distances; checked for copied values"
+        if column.name in drifted:
+            return "left out of the attacks, since it drifted; used to count copies"
+        return "used"
+
+    def note(column: Column) -> str | None:
+        cells = [f"{counted(n, 'cell')} of the {t} table" for t, n in column.strays.items() if n]
+        return (
+            f"{' and '.join(cells)} held no {column.kind} and counted as blank" if cells else None
+        )
+
+    return [ColumnUse(c.name, c.kind.value, use(c), note(c), c.role.value) for c in found.schema]

@@ -1,0 +1,182 @@
+"""Why an audit gave its verdict, and what to do next."""
+
+from collections.abc import Iterator, Sequence
+
+from tableleak.auditing import Code, Finding, Standing, Verdict
+from tableleak.auditing.figures import CopyCount, Figures
+from tableleak.report.checks import Check
+from tableleak.report.words import COPY_KINDS, counted, named, percent
+
+REPAIR = "Repair the release with `tableleak protect`, and audit it again."
+
+
+def explain_verdict(found: Figures, checks: Sequence[Check]) -> tuple[list[str], list[str]]:
+    """Return the reasons and the advice."""
+    caveats = [check.message for check in checks if not check.passed]
+    remedies = [check.remedy for check in checks if check.remedy and not check.passed]
+    if found.verdict is Verdict.PASS:
+        advice = ["File this result. It is evidence against these attacks, not a guarantee."]
+        return [*_pass_reasons(found)], advice
+    if found.verdict is Verdict.LEAK:
+        past = [finding for finding in found.findings if finding.standing is Standing.PAST]
+        values = [*dict.fromkeys(f.columns[0] for f in _of(past, *_COPIES) if f.columns)]
+        reasons = [*_leak_reasons(found, past, values), *caveats]
+        advice = ["Do not release this table as it is.", *[_remove(values)] * bool(values)]
+        advice.append("Repair it with `tableleak protect`, or train the generator to overfit less.")
+        advice += remedies
+    else:
+        unclear = [finding for finding in found.findings if finding.standing is Standing.UNCLEAR]
+        doubts = [told for finding in unclear if (told := _doubt(found, finding, bool(caveats)))]
+        reasons = [*caveats, *(reason for reason, _ in doubts), *_open_bounds(found, unclear)]
+        advice = [*remedies, *(remedy for _, remedy in doubts)]
+        if rows := found.rows_needed:
+            advice.append(
+                f"Audit again with about {rows:,} rows each in training table and holdout."
+            )
+    return [*dict.fromkeys(reasons)], [*dict.fromkeys(advice)]
+
+
+_COPIES = (Code.COPIES, Code.COPY_GAP)
+
+
+def _of(findings: Sequence[Finding], *codes: Code) -> list[Finding]:
+    return [finding for finding in findings if finding.code in codes]
+
+
+def _remove(columns: Sequence[str]) -> str:
+    return f"Remove the values of {named(columns)} from the release, wherever they stand."
+
+
+def _against_holdout(count: CopyCount, unit: str) -> str:
+    ours = f"{count.train_matched:,} distinct training {unit} ({percent(count.train_rate.value)})"
+    if count.holdout_rate is None:
+        return f"{ours}, far more than real {unit} match one another."
+    return f"{ours}, against {percent(count.holdout_rate.value)} of the holdout's."
+
+
+def _pass_reasons(found: Figures) -> Iterator[str]:
+    tolerance = found.settings.tolerance
+    ran = [name for name, attack in found.attacks.items() if attack.status == "ran"]
+    which = f"all {len(ran)} attacks" if len(ran) > 3 else " and ".join(ran)
+    yield (
+        f"With {100 * found.settings.confidence:.3g}% confidence for each, {which} stayed within "
+        f"an AUC of {0.5 - tolerance.auc:.2f} to {0.5 + tolerance.auc:.2f}, and found at most "
+        f"{percent(tolerance.tpr)} of the training rows at 1% false positives."
+    )
+    yield "The release matches training rows no more than the tolerance allows over holdout rows."
+    faint = (f for f in found.findings if f.is_significant)
+    if names := dict.fromkeys("the copy count" if f.code in _COPIES else f.concerns for f in faint):
+        yield f"A real signal, within the tolerance, shows in {', '.join(names)}."
+    if share := found.explanation.smallest_share_caught:
+        yield f"Had {percent(share)} of the release been copies, the audit would say leak."
+
+
+def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Iterator[str]:
+    for name in values:
+        rates = _against_holdout(found.copied_values[name], "values")
+        yield f"The release repeats training values of column {name!r}: {rates}"
+    most = 0  # The first way of matching is told, and any later one that finds many more rows.
+    for way in (finding.concerns for finding in _of(past, *_COPIES) if not finding.columns):
+        if (count := found.copies[way]).train_matched > 1.5 * most:
+            most = count.train_matched
+            yield f"The release has {COPY_KINDS[way]} of {_against_holdout(count, 'rows')}"
+    if aucs := _of(past, Code.AUC):
+        worst = max(aucs, key=lambda finding: finding.excess(finding.estimate.value))
+        name, auc = worst.concerns, worst.estimate.value
+        also = f" The AUCs of {len(aucs)} attacks are past the tolerance." if len(aucs) > 1 else ""
+        yield (
+            f"The {name} attack tells training rows from holdout rows: AUC {auc:.2f}, where 0.50 "
+            f"is guessing.{also}"
+            if auc > 0.5
+            else f"Training rows are further from the release than holdout rows ({name} AUC "
+            f"{auc:.2f}). Deleting rows that match does this, and so does swapping the training "
+            "table and the holdout."
+        )
+    if tprs := _of(past, Code.TPR):
+        worst = max(tprs, key=lambda finding: finding.estimate.value)
+        yield (
+            f"The {worst.concerns} attack picks out {percent(worst.estimate.value)} of the "
+            "training rows while wrongly accusing at most 1% of other rows; the tolerance is "
+            f"{percent(worst.limit)}."
+        )
+    carriers = [signal.column for signal in found.explanation.columns if signal.bits.low > 0]
+    if carriers and (most or aucs or tprs):
+        yield f"The strongest signal is in {named(carriers[:3])}."
+
+
+def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, str] | None:
+    """Return the reason and the remedy of a finding that only rules out a pass."""
+    name = finding.concerns
+    match finding.code:
+        case Code.FAILED_ATTACK:
+            return (
+                f"The {name} attack failed: {found.attacks[name].reason}.",
+                f"Find out why {name} fails.",
+            )
+        case Code.NO_ATTACK if not has_caveats:
+            why = next(attack.reason for attack in found.attacks.values())
+            return f"No attack could run: {why}.", "Pass more rows, columns or attacks."
+        case Code.COPIES | Code.LONE_COPIES | Code.BEYOND_CHANCE if finding.columns:
+            count = found.copied_values[finding.columns[0]]
+            return (
+                f"The release may repeat real values of {named(finding.columns)}: it has "
+                + _against_holdout(count, "values")
+            ), _remove(finding.columns)
+        case Code.LONE_COPIES:
+            return (
+                "No two real rows are the same, yet the release has verbatim copies of "
+                f"{counted(int(finding.estimate.value), 'training row')}."
+            ), REPAIR
+        case Code.COPY_GAP:
+            return (
+                f"The release has verbatim copies of {_against_holdout(found.copies[name], 'rows')}"
+                " That is more than chance, in a table with too many duplicates to show by how much."
+            ), REPAIR
+        case Code.BEYOND_CHANCE if finding is _of(found.findings, Code.BEYOND_CHANCE)[0]:
+            count = found.copies[name]
+            seen = count.holdout_rate and count.holdout_rate.value > count.train_rate.value / 2
+            return (
+                f"The release has {COPY_KINDS[name]} of {count.train_matched:,} training and "
+                f"{count.holdout_matched:,} holdout rows, more than real rows match one another."
+            ), "Make sure that the generator never saw the holdout." if seen else REPAIR
+        case Code.DISCLOSURE:
+            told = next(d for d in found.explanation.disclosure if [d.column] == finding.columns)
+            return (
+                f"A model fitted on the release predicts {told.column!r} for "
+                f"{percent(told.train.value)} of training rows, but only for "
+                f"{percent(told.holdout.value)} of holdout rows."
+            ), REPAIR
+    return None
+
+
+def _open_bounds(found: Figures, unclear: list[Finding]) -> Iterator[str]:
+    """Yield the widest bound of each kind that reaches past its limit, if rows would help."""
+    if not (rows := found.rows_needed):
+        return
+    sides = zip(
+        *((attack.members, attack.others) for attack in found.attacks.values()), strict=True
+    )
+    yield (
+        f"There are too few rows to tell: about {rows:,} are needed in both the training table and "
+        f"the holdout, {rows - min(map(max, sides)):,} more than the smaller has."
+    )
+    for code in (Code.AUC, Code.TPR, Code.COPIES):
+        alike = [finding for finding in _of(unclear, code) if not finding.columns]
+        if not (widest := max(alike, key=lambda finding: finding.reach, default=None)):
+            continue
+        name, bounds = widest.concerns, widest.estimate
+        if code is Code.AUC:
+            yield (
+                f"The AUC of {name} may be anywhere from {bounds.low:.3f} to {bounds.high:.3f}; "
+                f"the tolerance is {widest.floor:.2f} to {widest.limit:.2f}."
+            )
+        elif code is Code.TPR:
+            yield (
+                f"The {name} attack may find up to {percent(bounds.high)} of the training rows at "
+                f"1% false positives; the tolerance is {percent(widest.limit)}."
+            )
+        else:
+            yield (
+                f"Up to {percent(found.copies[name].train_rate.high)} of the training rows may "
+                f"have {COPY_KINDS[name]} in the release, which would be past the tolerance."
+            )
