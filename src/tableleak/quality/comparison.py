@@ -37,6 +37,7 @@ class Quality(Mapping[str, Measure]):
     target: str | None = None
     metric: str | None = None
     model: str | None = None
+    format: int = FORMAT
 
     def __getitem__(self, name: str) -> Measure:
         return self.measures[name]
@@ -48,7 +49,7 @@ class Quality(Mapping[str, Measure]):
         return len(self.measures)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        return asdict(self)
 
 
 def measure_quality(

@@ -1,5 +1,6 @@
 """The results that users hold and store: an audit's and a repair's."""
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
@@ -24,7 +25,7 @@ from tableleak.stats.intervals import Estimate
 from tableleak.version import __version__
 
 FORMAT = 2
-_NOT_STORED = ("scores", "table", "sources")
+_NOT_STORED = ("scores", "table", "sources", "stored")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -37,6 +38,8 @@ class Result(ABC):
     reasons: list[str]
     sources: tuple[str, ...] = field(default=(), compare=False)
     """The files that were read, which no method overwrites. They are not stored."""
+    stored: dict[str, Any] | None = field(default=None, compare=False)
+    """What a result was opened from. It is saved again as it was, in its own format."""
 
     @abstractmethod
     def summary(self) -> RenderableType: ...
@@ -45,6 +48,8 @@ class Result(ABC):
     def page(self) -> str: ...
 
     def to_dict(self) -> dict[str, Any]:
+        if self.stored is not None:
+            return copy.deepcopy(self.stored)
         names = dict.fromkeys(["format", "verdict", "reasons", *(f.name for f in fields(self))])
         values = {name: getattr(self, name) for name in names if name not in _NOT_STORED}
         values |= {name: x.to_dict() for name, x in values.items() if isinstance(x, Result)}
@@ -59,7 +64,7 @@ class Result(ABC):
             raise InputError(f"This result is in format {version}. Upgrade tableleak to open it.")
         try:
             if version in range(1, FORMAT + 1):
-                return msgspec.convert(stored, cls)
+                return msgspec.convert(stored | {"stored": copy.deepcopy(stored)}, cls)
         except msgspec.ValidationError:
             pass
         article = "an audit" if cls._command == "audit" else "a repair"

@@ -130,7 +130,7 @@ def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, st
         case Code.COPY_GAP:
             return (
                 f"The release has verbatim copies of {_against_holdout(found.copies[name], 'rows')}"
-                " That is more than chance, in a table with too many duplicates to show by how much."
+                " That is more than chance, but the table has too many duplicates to show how much."
             ), REPAIR
         case Code.BEYOND_CHANCE if finding is _of(found.findings, Code.BEYOND_CHANCE)[0]:
             count = found.copies[name]
