@@ -133,5 +133,5 @@ def test_all_faults_of_a_schema_are_listed():
         read_schema({"format": 1, "columns": columns})
     for part in ("public = true", "rows = N", "'a'", "'b'", "'c'"):
         assert part in str(caught.value)
-    with pytest.raises(InputError, match="'job' is in only one"):
+    with pytest.raises(InputError, match="'job', which is not a column"):
         make_generator(epsilon=1, schema=SCHEMA).fit(REAL[["age"]])

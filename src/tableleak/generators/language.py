@@ -37,8 +37,8 @@ _SAMPLING_OPTIONS = ("tendency", "temperature", "top_k")
 class LanguageGenerator:
     """Takes the options of `Settings`, a `preset` of them, and these:
 
-    `schema` is the public schema of a private run, as a TOML file or a mapping. `checkpoint` is a
-    file to which training saves itself, and from which the same run resumes.
+    `schema` is a schema file, or a mapping of its shape; a private run needs a public one.
+    `checkpoint` is a file to which training saves itself, and from which the same run resumes.
     """
 
     name: ClassVar[str]
@@ -54,7 +54,10 @@ class LanguageGenerator:
         **options: Any,
     ) -> None:
         self.settings = resolve(self.name, preset, options)
-        if bool(self.settings.epsilon) != (schema is not None):
+        if schema is not None:
+            reading = replace(reading or Reading(), schema=schema)
+        schema = reading.schema if reading and self.settings.epsilon else None
+        if self.settings.epsilon and schema is None:
             raise InputError(
                 "Private training takes both --epsilon and --schema: labels and ranges that were "
                 "read from the rows would leak outside the budget."

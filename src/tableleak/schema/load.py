@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Floats
 from tableleak.errors import InputError
 from tableleak.io.header import INDEX, holds_row_numbers
+from tableleak.io.origin import origin_of
 from tableleak.io.read import read_cells
 from tableleak.schema.column import Column, Kind, Role
+from tableleak.schema.file import Entry
 from tableleak.schema.parse import Hints, Parser, column_key
 from tableleak.schema.reading import Reading
 from tableleak.schema.roles import Profile, infer_roles
@@ -50,10 +51,9 @@ def load_tables(
     spellings = _match_columns(parsers)
     _check_headers(spellings, parsers)
     known = [next(iter(names.values())) for names in spellings]
-    chosen = {column_position(known, n, "--column"): Kind(k) for n, k in reading.kinds.items()}
-    if group is not None:
-        chosen[column_position(known, group, "--group")] = Kind.IDENTIFIER
+    chosen, group = _declared(known, reading, group, "train" in parsers)
     ignored = {column_position(known, name, "--ignore") for name in _listed(reading.ignore)}
+    ignored |= {position for position, entry in chosen.items() if entry.ignore}
     profiles = [
         _profile(name, names, parsers, chosen.get(position))
         for position, (name, names) in enumerate(zip(known, spellings, strict=True))
@@ -66,7 +66,7 @@ def load_tables(
     for position, (name, names) in enumerate(zip(known, spellings, strict=True)):
         kind, purpose, is_certain = inferred[position]
         left_out = IGNORED if position in ignored else None
-        left_out = left_out or _why_left_out(kind, names, parsers)
+        left_out = left_out or _why_left_out(kind, purpose, names, parsers)
         for role in parsers.keys() - names.keys() if left_out is None else ():
             absent[role].append(name)
         strays = {}
@@ -105,6 +105,35 @@ def with_release(tables: Tables, release: object, kinds: Mapping[str, str] = {})
     return load_tables({**tables, SYNTHETIC: release}, reading, group=tables.group)
 
 
+def _declared(
+    known: list[str], reading: Reading, group: str | None, is_whole: bool
+) -> tuple[dict[int, Entry], str | None]:
+    """Return what the user says of each column, by position, and the column that names people.
+
+    Only tables that are `is_whole` must have every column of the schema file: a release need not.
+    """
+    keys, file = set(map(column_key, known)), reading.file
+    absent = [n for n in (*file.columns, file.person) if n and column_key(n) not in keys]
+    if absent and is_whole:
+        raise InputError(*(f"The schema names {name!r}, which is not a column." for name in absent))
+    chosen = {
+        column_position(known, name, "--schema"): entry
+        for name, entry in file.columns.items()
+        if name not in absent
+    }
+    if group is None and file.person and file.person not in absent:
+        own = [k for n, k in reading.kinds.items() if column_key(n) == column_key(file.person)]
+        group = file.person if own in ([], [Kind.IDENTIFIER]) else None
+    for name, kind in reading.kinds.items():
+        position = column_position(known, name, "--column")
+        stated = chosen.get(position)
+        role = stated.role if stated and stated.kind == kind else None
+        chosen[position] = Entry(Kind(kind), role)
+    if group is not None:
+        chosen[column_position(known, group, "--group")] = Entry(Kind.IDENTIFIER, Role.PERSON)
+    return chosen, group
+
+
 def _table(raw: pd.DataFrame, typed: Mapping[str, tuple[pd.Series, Kind]]) -> Table:
     frame = pd.DataFrame({name: typed[name][0] for name in raw.columns}, raw.index, copy=False)
     return Table(frame, raw, {name: typed[name][1] for name in raw.columns})
@@ -129,15 +158,17 @@ def _match_columns(parsers: Mapping[str, Parser]) -> list[dict[str, str]]:
 
 
 def _profile(
-    name: str, names: Mapping[str, str], parsers: Mapping[str, Parser], declared: Kind | None
+    name: str, names: Mapping[str, str], parsers: Mapping[str, Parser], declared: Entry | None
 ) -> Profile:
     real = {r: own for r, own in names.items() if r != SYNTHETIC or len(names) == 1}
     cells = {role: parsers[role].cells[own] for role, own in real.items()}
-    return Profile(name, cells, {r: parsers[r].numbers(own) for r, own in real.items()}, declared)
+    numbers = {role: parsers[role].numbers(own) for role, own in real.items()}
+    labelled = any(own in origin_of(parsers[role].raw).labelled for role, own in real.items())
+    return Profile(name, cells, numbers, declared, labelled)
 
 
 def _why_left_out(
-    kind: Kind, names: Mapping[str, str], parsers: Mapping[str, Parser]
+    kind: Kind, purpose: Role, names: Mapping[str, str], parsers: Mapping[str, Parser]
 ) -> str | None:
     blank = {role for role, own in names.items() if parsers[role].cells[own].blank.all()}
     if len(parsers) == 1:
@@ -150,15 +181,9 @@ def _why_left_out(
         return None
     if SYNTHETIC not in names:
         return "the release does not have it"
-    release, own = parsers[SYNTHETIC], names[SYNTHETIC]
-    numbered = (
-        holds_row_numbers(release.raw[own]) if own == INDEX else _is_counter(release.numbers(own))
-    )
+    is_index = names[SYNTHETIC] == INDEX and holds_row_numbers(parsers[SYNTHETIC].raw[INDEX])
+    numbered = is_index or purpose is Role.ROW_NUMBER
     return "it only numbers the rows of the release" if numbered and len(names) == 1 else None
-
-
-def _is_counter(values: Floats) -> bool:
-    return bool(values.min() in (0, 1) and np.ptp(values) < 2 * len(values))
 
 
 def _hints(kind: Kind, columns: list[tuple[Parser, str]]) -> Hints:

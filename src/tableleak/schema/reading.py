@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tableleak.errors import InputError
-from tableleak.io.files import FilePath
 from tableleak.schema.column import Kind
+from tableleak.schema.file import SchemaFile, SchemaSource, read_schema_file
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Reading:
     """`.` or `,`, for tables whose own numbers do not tell."""
     encoding: str | None = None
     """For text files that are not in UTF-8, UTF-16 or Windows-1252."""
-    schema: FilePath | None = None
+    schema: SchemaSource | None = None
     """A schema file, as `tableleak schema` prints it. The other options outrank it."""
 
     def __post_init__(self) -> None:
@@ -35,3 +36,10 @@ class Reading:
                 raise InputError(
                     f"Column {name!r} cannot be read as {kind!r}. Choose from: {', '.join(Kind)}."
                 )
+        for name in ("dates", "decimal"):
+            object.__setattr__(self, name, getattr(self, name) or getattr(self.file, name))
+
+    @cached_property
+    def file(self) -> SchemaFile:
+        """What the schema file says, which is nothing if there is none."""
+        return SchemaFile() if self.schema is None else read_schema_file(self.schema)

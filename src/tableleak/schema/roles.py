@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from tableleak.arrays import Floats
 from tableleak.io.header import INDEX
 from tableleak.schema.column import Kind, Role
+from tableleak.schema.counters import counts_rows
+from tableleak.schema.file import Entry
 from tableleak.spelling.cells import Cells
 from tableleak.spelling.dates import Dates
 
@@ -31,7 +33,9 @@ class Profile(NamedTuple):
     cells: Mapping[str, Cells]
     numbers: Mapping[str, Floats]
     """The distinct cells as floats, with NaN for blanks and words."""
-    declared: Kind | None
+    declared: Entry | None
+    labelled: bool = False
+    """Whether a file declares that the column holds labels."""
 
 
 class Inferred(NamedTuple):
@@ -44,12 +48,23 @@ def infer_roles(profiles: Sequence[Profile]) -> list[Inferred]:
     """Decide what each column is, from all columns together."""
     long = sum(is_long_integer(next(iter(p.numbers.values()))) for p in profiles)
     kinds = (
-        p.declared
-        or _infer_kind(p.name, [*p.cells.values()], [*p.numbers.values()], long > len(profiles) / 2)
+        p.declared.kind
+        if p.declared
+        else _infer_kind(
+            p.name, [*p.cells.values()], [*p.numbers.values()], long > len(profiles) / 2
+        )
         for p in profiles
     )
     roles = {Kind.IDENTIFIER: Role.PERSON, Kind.TEXT: Role.FREE_TEXT}
-    return [Inferred(kind, roles.get(kind, Role.MEASURE)) for kind in kinds]
+    return [
+        Inferred(
+            kind,
+            Role.ROW_NUMBER
+            if kind is Kind.IDENTIFIER and counts_rows(next(iter(p.cells.values())))
+            else roles.get(kind, Role.MEASURE),
+        )
+        for p, kind in zip(profiles, kinds, strict=True)
+    ]
 
 
 def _infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], wide: bool) -> Kind:
