@@ -44,8 +44,7 @@ if __name__ == "__main__":
     protect(**leaky(200), seed=0)  # compiles the kernels
     for rows in (2_000, 20_000):
         repair = timed(f"protect, {rows:,} rows", protect, **leaky(rows), seed=0)
-        print(
-            f"  {repair.outcome} with {repair.trials[repair.final].label}, after {len(repair.trials)} audits"
-        )
+        kept = repair.trials[repair.final]
+        print(f"  {repair.outcome} with {kept.label}, after {len(repair.trials)} audits")
     for rows in (1_000, 100_000, 1_000_000):
         timed(f"redraw, {rows:,} rows", redraw, simulate(rows), seed=0)

@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -229,7 +229,8 @@ def test_results_repeat_and_survive_json(tmp_path):
 def test_a_result_stored_in_format_1_opens_whole(tmp_path):
     path = Path(__file__).with_name("result-format-1.json")
     result = AuditResult.load(path)
-    assert holds_all_of(result.to_dict(), json.loads(path.read_text()))
+    assert result.to_dict() == json.loads(path.read_text())
+    assert holds_all_of(replace(result, stored=None).to_dict(), result.to_dict())
     result.to_html(tmp_path / "r.html")
     assert "copy-lr" in (tmp_path / "r.html").read_text()
 

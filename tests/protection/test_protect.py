@@ -1,5 +1,6 @@
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -229,7 +230,8 @@ def test_an_unknown_method_is_refused():
 def test_a_repair_stored_in_format_1_opens_whole():
     path = Path(__file__).with_name("repair-format-1.json")
     opened = Repair.load(path)
-    assert holds_all_of(opened.to_dict(), json.loads(path.read_text()))
+    assert opened.to_dict() == json.loads(path.read_text())
+    assert holds_all_of(replace(opened, stored=None).to_dict(), opened.to_dict())
     assert "50 neighbours" in str(opened)
     assert "The trade-off" in opened.page()
 
