@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 
 from tableleak.arrays import Floats
+from tableleak.attacks.classifier import Classifier
 from tableleak.attacks.copy_lr import CopyLR
+from tableleak.attacks.density import Density, Domias
 from tableleak.attacks.distance import Dcr, DcrDiff, Dpi, LocalNeighborhood, MonteCarlo
 from tableleak.attacks.ensemble import Ensemble
 from tableleak.attacks.evidence import Attack, Evidence, Parts
-from tableleak.attacks.learned import Classifier, Logan
+from tableleak.attacks.gen_lra import GenLRA
 from tableleak.attacks.levatt import LevAtt
-from tableleak.attacks.likelihood import Density, Domias, GenLRA
 from tableleak.attacks.linkage import NearLR
+from tableleak.attacks.logan import Logan
 from tableleak.errors import InputError
 from tableleak.schema import Reading
 

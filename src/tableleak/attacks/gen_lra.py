@@ -1,4 +1,4 @@
-"""Attacks on Gaussian kernel density estimates: density, DOMIAS and Gen-LRA."""
+"""Gen-LRA: the local likelihood ratio attack."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -6,47 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from tableleak.arrays import Floats
+from tableleak.attacks.density import kernel_density
 from tableleak.attacks.encodings import Encoding, ordinal
 from tableleak.attacks.evidence import Evidence, cached
-from tableleak.kernels.density import GaussianKde
 from tableleak.kernels.neighbours import nearest
-
-
-@cached
-def _kde(evidence: Evidence, table: str, encoding: Encoding, bandwidth: float) -> GaussianKde:
-    return GaussianKde(getattr(encoding(evidence), table), bandwidth)
-
-
-@cached
-def _log_density(evidence: Evidence, table: str, encoding: Encoding, bandwidth: float) -> Floats:
-    return _kde(evidence, table, encoding, bandwidth).log_density(encoding(evidence).candidates)
-
-
-@dataclass(frozen=True)
-class Density:
-    """The log density of the release at the candidate."""
-
-    bandwidth: float = 1.0
-    encoding: Encoding = ordinal
-    name: str = "density"
-    needs_reference: ClassVar[bool] = False
-
-    def score(self, evidence: Evidence) -> Floats:
-        return _log_density(evidence, "synthetic", self.encoding, self.bandwidth)
-
-
-@dataclass(frozen=True)
-class Domias:
-    """The log ratio of the release's density to the reference's, at the candidate."""
-
-    bandwidth: float = 1.0
-    encoding: Encoding = ordinal
-    name: str = "domias"
-    needs_reference: ClassVar[bool] = True
-
-    def score(self, evidence: Evidence) -> Floats:
-        synthetic = _log_density(evidence, "synthetic", self.encoding, self.bandwidth)
-        return synthetic - _log_density(evidence, "reference", self.encoding, self.bandwidth)
 
 
 @dataclass(frozen=True)
@@ -75,7 +38,7 @@ class GenLRA:
 @cached
 def _influence(evidence: Evidence, k: int, encoding: Encoding, bandwidth: float) -> Floats:
     candidates, synthetic, _ = encoding(evidence)
-    kde = _kde(evidence, "reference", encoding, bandwidth)
+    kde = kernel_density(evidence, "reference", encoding, bandwidth)
     neighbours = nearest(candidates, synthetic, k)[1]
     needed, places = np.unique(neighbours, return_inverse=True)
     log_sums = kde.log_kernel_sum(synthetic[needed])

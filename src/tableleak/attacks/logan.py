@@ -1,4 +1,4 @@
-"""Attacks that learn to tell the release from the reference, and ask that of each candidate."""
+"""LOGAN: a neural network that tells the release from the reference."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,25 +8,11 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from tableleak.arrays import Floats
-from tableleak.attacks.encodings import category_count, mixed, one_hot_encoder
+from tableleak.attacks.encodings import mixed, one_hot_encoder
 from tableleak.attacks.evidence import Evidence
-from tableleak.kernels.forest import forest_probability
 
 _BATCH = 128  # rows of each table in a step
 _PASSES, _MOST_STEPS = 25, 4_000
-
-
-@dataclass(frozen=True)
-class Classifier:
-    """The share of a randomised forest's trees that take the candidate for a synthetic row."""
-
-    trees: int = 100
-    name: str = "classifier"
-    needs_reference: ClassVar[bool] = True
-
-    def score(self, evidence: Evidence) -> Floats:
-        rows = mixed(evidence)
-        return forest_probability(*rows, category_count(evidence), self.trees, evidence.seed)
 
 
 @dataclass(frozen=True)
