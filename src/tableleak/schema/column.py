@@ -44,6 +44,8 @@ class Column:
     """False where the labels may name people and the data cannot tell. The user must settle it."""
     strays: Mapping[str, int] = field(default_factory=dict)
     """How many filled cells of each table could not be read as the kind, and count as blank."""
+    why: str = ""
+    """Why the column has its kind and role, where that is not plain. It quotes no cell."""
 
     @property
     def note(self) -> str | None:

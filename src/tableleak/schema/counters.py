@@ -22,9 +22,8 @@ def serial_numbers(cells: Cells, least_share: float = 1) -> Ints:
         return np.zeros(0, np.int64)
     forms = np.asarray(parts.field("before").dictionary_encode().indices, np.int64) * len(parts)
     forms += np.asarray(parts.field("after").dictionary_encode().indices)
-    kinds, counts = np.unique(forms, return_counts=True)
-    usual = (forms == kinds[counts.argmax()]) & (counts.max() >= least_share * len(text))
-    return np.asarray(parts.field("number").filter(usual).cast(pa.int64()))
+    is_serial = np.unique(forms, return_counts=True)[1].max() >= least_share * len(text)
+    return np.asarray(parts.field("number").cast(pa.int64()))[: None if is_serial else 0]
 
 
 def counts_rows(cells: Cells) -> bool:

@@ -64,7 +64,7 @@ def load_tables(
     typed: dict[str, dict[str, tuple[pd.Series, Kind]]] = {role: {} for role in parsers}
     absent: dict[str, list[str]] = {role: [] for role in parsers}
     for position, (name, names) in enumerate(zip(known, spellings, strict=True)):
-        kind, purpose, is_certain = inferred[position]
+        kind, purpose, is_certain, why = inferred[position]
         left_out = IGNORED if position in ignored else None
         left_out = left_out or _why_left_out(kind, purpose, names, parsers)
         for role in parsers.keys() - names.keys() if left_out is None else ():
@@ -79,7 +79,7 @@ def load_tables(
                 typed[role][own] = column, own_kind
             except InputError as error:
                 faults.append(str(error))
-        schema.append(Column(name, kind, purpose, names, left_out, is_certain, strays))
+        schema.append(Column(name, kind, purpose, names, left_out, is_certain, strays, why))
     faults += [_absence(role, names) for role, names in absent.items() if names]
     for role, parser in parsers.items():
         if parser.has_saved_index:

@@ -1,171 +1,98 @@
-"""What a column is taken for, judged on the real tables together."""
+"""What each column is taken for, judged by the values of the real tables and never by its name."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from tableleak.arrays import Floats
-from tableleak.io.header import INDEX
 from tableleak.schema.column import Kind, Role
 from tableleak.schema.counters import counts_rows
-from tableleak.schema.file import Entry
-from tableleak.spelling.cells import Cells
+from tableleak.schema.people import find_people
+from tableleak.schema.profile import Profile, is_arbitrary, is_long_integer
 from tableleak.spelling.dates import Dates
 
-_PERSONAL_WORDS = {"iban", "ssn", "nhs", "mrn", "phone", "mobile", "passport", "email", "mail"}
-_ID_WORDS = {"id", "uid", "uuid", "guid", "key", "serial", "account", "acct", *_PERSONAL_WORDS}
-_PEOPLE_WORDS = {
-    *("patient", "person", "subject", "participant", "respondent", "customer", "client", "user"),
-    *("member", "employee", "student", "first", "last", "full", "given", "family"),
-}
-_NUMBER_WORDS = {"number", "no", "nr", "num"}
+__all__ = ["Inferred", "Profile", "infer_roles"]
 _FEW_VALUES = 12
-
-
-class Profile(NamedTuple):
-    """One column of the real tables, by table, with the kind that the user declared, if any."""
-
-    name: str
-    cells: Mapping[str, Cells]
-    numbers: Mapping[str, Floats]
-    """The distinct cells as floats, with NaN for blanks and words."""
-    declared: Entry | None
-    labelled: bool = False
-    """Whether a file declares that the column holds labels."""
 
 
 class Inferred(NamedTuple):
     kind: Kind
     role: Role
     is_certain: bool = True
+    why: str = ""
 
 
 def infer_roles(profiles: Sequence[Profile]) -> list[Inferred]:
-    """Decide what each column is, from all columns together."""
+    """Decide what each column is, first by its own values and then by what they fix."""
+    # Where most columns are long whole numbers, they are measurements and not account numbers.
     long = sum(is_long_integer(next(iter(p.numbers.values()))) for p in profiles)
-    kinds = (
-        p.declared.kind
-        if p.declared
-        else _infer_kind(
-            p.name, [*p.cells.values()], [*p.numbers.values()], long > len(profiles) / 2
-        )
-        for p in profiles
-    )
-    roles = {Kind.IDENTIFIER: Role.PERSON, Kind.TEXT: Role.FREE_TEXT}
-    return [
-        Inferred(
-            kind,
-            Role.ROW_NUMBER
-            if kind is Kind.IDENTIFIER and counts_rows(next(iter(p.cells.values())))
-            else roles.get(kind, Role.MEASURE),
-        )
-        for p, kind in zip(profiles, kinds, strict=True)
-    ]
+    inferred = [_infer(profile, long > len(profiles) / 2) for profile in profiles]
+    people = [column for column, own in enumerate(inferred) if own.role is Role.PERSON]
+    found = find_people(profiles, [own.kind for own in inferred], people)
+    for column, (why, is_certain) in found.items():
+        inferred[column] = Inferred(Kind.IDENTIFIER, Role.PERSON, is_certain, why)
+    return inferred
 
 
-def _infer_kind(name: str, columns: Sequence[Cells], numbers: Sequence[Floats], wide: bool) -> Kind:
-    """`numbers` has each table's distinct cells as floats.
+def _infer(profile: Profile, is_wide: bool) -> Inferred:
+    declared, role = profile.declared, Role.MEASURE
+    kind, why = (declared.kind, "you declared it") if declared else _kind(profile, is_wide)
+    if declared and declared.role:
+        role = declared.role
+    elif kind is Kind.TEXT:
+        role = Role.FREE_TEXT
+    elif kind is Kind.CATEGORY and (profile.labelled or profile.is_numeric):
+        role = Role.CODE
+    elif kind is Kind.IDENTIFIER and profile.unique == 1 and counts_rows(profile.first):
+        role, why = Role.ROW_NUMBER, "it counts the rows"
+    elif kind is Kind.IDENTIFIER:
+        role = Role.PERSON
+    return Inferred(kind, role, profile.is_certain, why)
 
-    `wide` says that most of the table's columns are long whole numbers, which then are
-    measurements and not account numbers.
-    """
-    counts = np.concatenate([cells.counts[~cells.blank] for cells in columns])
-    values = np.concatenate([n[~c.blank] for c, n in zip(columns, numbers, strict=True)])
-    if not len(counts):
-        return Kind.NUMBER
-    words = np.isnan(values)
-    strays = counts[words].sum()
-    if len(np.unique(values[~words])) <= _FEW_VALUES:  # "1, 2, 3+" is a scale, with no stray in it
-        numeric = strays <= (counts.sum() > 2)
-    else:
-        numeric = strays <= 0.05 * counts.sum() or words.mean() <= 0.1
-    may_be_dates = not numeric or (values[~words] > 1.8e7).all()  # such as 19710404
-    if may_be_dates and np.mean([cells.share(Dates(cells).shaped) for cells in columns]) > 0.5:
-        return Kind.DATE
-    # From here on without fillers: a column of phone numbers is one even if most say "unknown".
-    tables = [cells.counts[cells.telling] for cells in columns]
-    unique = min(((own == 1).sum() / own.sum() for own in tables if len(own)), default=0)
-    filled = sum(own.sum() for own in tables)
-    if numeric:
-        known = [n[c.telling & ~np.isnan(n)] for c, n in zip(columns, numbers, strict=True)]
-        return Kind.IDENTIFIER if _identifies(name, known, unique, filled, wide) else Kind.NUMBER
-    text = pa.concat_arrays([cells.text.filter(cells.telling) for cells in columns])
-    distinct = len(pc.unique(text))
-    mails = bool(distinct) and pc.mean(pc.match_substring_regex(text, r"\w@\w")).as_py() > 0.5
-    if distinct <= _FEW_VALUES and not mails:
-        return Kind.CATEGORY
+
+def _kind(profile: Profile, is_wide: bool) -> tuple[Kind, str]:
+    """Return the kind that a column's own values suggest, and the reason."""
+    if not profile.filled:
+        return Kind.NUMBER, "it is blank"
+    # Numbers such as 19710404 may be dates.
+    if not profile.is_numeric or all((known > 1.8e7).all() for known in profile.known):
+        shares = [cells.share(Dates(cells).shaped) for cells in profile.cells.values()]
+        if np.mean(shares) > 0.5:
+            return Kind.DATE, ""
+    if not profile.is_numeric:
+        return _kind_of_labels(profile)
+    if profile.is_whole and _are_keys(profile, is_wide):
+        return Kind.IDENTIFIER, "its whole numbers never repeat, unlike measurements"
+    # Amounts of a fixed width, such as 00012.50, are padded too.
+    is_code = profile.is_padded and (profile.is_whole or len(profile.labels) < profile.filled / 2)
+    if not (is_code or profile.labelled):
+        return Kind.NUMBER, ""
+    kind, why = _kind_of_labels(profile)
+    return kind, why or ("it has leading zeros" if is_code else "its file declares labels")
+
+
+def _kind_of_labels(profile: Profile) -> tuple[Kind, str]:
+    distinct = len(profile.labels)
+    if profile.has_addresses:
+        return Kind.IDENTIFIER, "it holds e-mail addresses"
     # An overlap between the tables must not make names look like a repeating category.
-    variety = max(distinct / filled, unique if filled >= 100 else 0)
-    spaces = pc.mean(pc.count_substring(text, " ")).as_py()
-    if spaces >= 4 and distinct > 50 and variety > 0.2:
-        return Kind.TEXT
-    keyed = mails or _name_hint(name) in _ID_WORDS
-    if variety >= 0.9 or mails or _names_people(name, distinct, filled):
-        return Kind.TEXT if spaces >= 1 and not keyed else Kind.IDENTIFIER
-    return Kind.CATEGORY
+    variety = max(distinct / profile.filled, profile.unique if profile.filled >= 100 else 0)
+    if distinct > 50 and variety > 0.2 and profile.words >= 5:
+        return Kind.TEXT, "it holds sentences that vary much"
+    if distinct <= _FEW_VALUES or variety < 0.9:
+        return Kind.CATEGORY, ""
+    is_text = profile.words >= 2 and profile.share(r".*[\pL\pM]{3}.*") > 0.5
+    return Kind.TEXT if is_text else Kind.IDENTIFIER, "nearly every row has its own value"
 
 
-def _identifies(name: str, tables: list[Floats], unique: float, cells: int, wide: bool) -> bool:
-    values, hint = np.concatenate(tables), _name_hint(name)
-    if len(values) < 8 or (values % 1 != 0).any():
+def _are_keys(profile: Profile, is_wide: bool) -> bool:
+    """Tell whether distinct whole numbers are too dense, or too long and even, to be measured."""
+    values, unique = np.concatenate(profile.known), profile.unique
+    if len(values) < 8 or unique < 0.95:
         return False
-    if hint in _PERSONAL_WORDS and np.median(values) < 1e5 and not _is_dense(tables, unique):
-        return False  # such as minutes on the phone
-    if unique < 0.95:
-        return _names_people(name, len(np.unique(values)), cells)
-    if hint in _ID_WORDS | _NUMBER_WORDS or name.lower() == INDEX or _is_dense(tables, unique):
+    collisions = sum(len(k) ** 2 / (2 * np.ptp(k) + 2) for k in profile.known if len(k))
+    if collisions >= max(8, 5 * (1 - unique) * len(values)):
         return True
-    return is_long_integer(values) and not wide and _is_arbitrary(values)
-
-
-def is_long_integer(values: Floats) -> bool:
-    """Whether these are whole numbers that all have the same length, of eight digits or more."""
-    values = values[~np.isnan(values)]
-    if not len(values) or values.min() < 1e7 or (values % 1 != 0).any():
-        return False
-    return bool(np.floor(np.log10(values.min())) == np.floor(np.log10(values.max())))
-
-
-def _is_arbitrary(values: Floats) -> bool:
-    """Whether long numbers are spread evenly, unlike amounts, and are no epoch times."""
-    low, high = values.min(), values.max()
-    if any(
-        3e8 * unit <= low and high <= 2.2e9 * unit and high - low < 8e8 * unit
-        for unit in (1, 1e3, 1e6, 1e9)
-    ):
-        return False
-    evenly = np.linspace(low, high, len(values))
-    return bool(
-        np.abs(np.sort(values) - evenly).max() <= (0.03 + 2 / len(values) ** 0.5) * (high - low)
-    )
-
-
-def _names_people(name: str, distinct: int, cells: int) -> bool:
-    """Whether a column of repeating values names people, and not, say, regions or shops."""
-    words, hint = _words(name), _name_hint(name)
-    of_a_person = words[-1:] == ["surname"] or words == ["name"] or hint in _PERSONAL_WORDS
-    of_a_person |= bool(_PEOPLE_WORDS.intersection(words[-2:-1])) and hint in {"name", *_ID_WORDS}
-    if of_a_person:
-        return distinct > _FEW_VALUES
-    return hint in _ID_WORDS and distinct > 50 and distinct >= 0.05 * cells
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
-
-
-def _is_dense(numbers: Sequence[Floats], unique: float) -> bool:
-    """Whether measurements this close together would have collided many times over."""
-    tables = [table for table in numbers if len(table)]
-    expected = sum(len(known) ** 2 / (2 * np.ptp(known) + 2) for known in tables)
-    return bool(expected >= max(8, 5 * (1 - unique) * sum(map(len, tables))))
-
-
-def _name_hint(name: str) -> str:
-    """The last word of a name: "id" for "PatientID", but "account" for "account number"."""
-    *_, before, last = ["", "", *_words(name)]
-    return before if before in _ID_WORDS and last in {*_NUMBER_WORDS, "address"} else last
+    if unique == 1 and len(profile.known[0]) >= 8 and counts_rows(profile.first):
+        return True
+    return is_long_integer(values) and not is_wide and is_arbitrary(values)

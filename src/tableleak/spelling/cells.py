@@ -21,6 +21,8 @@ BLANKS = (
 FEWEST = 3
 """A value that fewer rows hold is rare at any strength."""
 PLAIN_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+"""A letter of a script that puts no spaces between words."""
 FORMULA_START = r"[=+\-@\t\r]"
 
 
@@ -90,7 +92,7 @@ def label_keys(column: pd.Series) -> tuple[Ints, pa.Array]:
     cells = Cells(column)
     keys = replace(cells.text, r"^([+-]?\d+)\.0*$|^(.*[^.])\.$", r"\1\2")
     keys = replace(replace(keys, "^true$", "1"), "^false$", "0")
-    keys = replace(keys, r"^0+(\d+)$", r"\1")
+    keys = replace(replace(keys, r"^0+(\d+(\.\d+)?)$", r"\1"), r"^(\d+\.\d*[1-9])0+$", r"\1")
     return cells.codes, pc.if_else(pa.array(cells.blank), "", keys)
 
 

@@ -1,0 +1,160 @@
+"""Matching one column's identifiers or text, however the release spells them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tableleak.arrays import Bools, Floats, Ints
+from tableleak.auditing.matching import Matches, match_keys
+from tableleak.schema import Kind, Table
+from tableleak.spelling.cells import UNSPACED, is_filler, label_keys, matches
+from tableleak.spelling.cells import replace as replace_text
+
+_PASSAGE, _UNSPACED_PASSAGE = 8, 14  # words, and letters of a script without spaces
+_LONG = 1e8  # smaller numbers in other columns are hit by chance
+_DISTINCTIVE = 7  # letters and digits
+_EDITED = 10, 64  # the lengths of values that still match after one edit
+_NEAR = 50  # made-up numbers hit real ones that lie so close together
+
+
+def loose_text(release: Table, without: set[str]) -> pa.Array:
+    """Return the release's cells, words and numbers that are long enough to name someone."""
+    cells = [pa.array([], pa.large_string())]
+    for name, kind in release.kinds.items():
+        if name in without:
+            continue
+        raw = release.raw[name]
+        is_text = kind not in (Kind.NUMBER, Kind.DATE)
+        cells.append(label_keys(raw if is_text else raw[release.frame[name].isna().to_numpy()])[1])
+        if release.frame[name].dtype.kind in "if" and kind is Kind.NUMBER:
+            cells.append(label_keys(raw[(release.frame[name] >= _LONG).fillna(False)])[1])
+    whole = pa.concat_arrays(cells)
+    words = pc.list_flatten(pc.utf8_split_whitespace(whole.filter(pc.match_substring(whole, " "))))
+    keys = _bare(pa.concat_arrays([whole, words]))
+    return keys.filter(pc.greater_equal(pc.utf8_length(keys), _DISTINCTIVE))
+
+
+def match_values(real: pd.Series, release: pd.Series, elsewhere: pa.Array, kind: Kind) -> Matches:
+    """Match real rows whose value is in the release's column or, if distinctive, anywhere in it.
+
+    A value also matches by a part that only one real row has: a passage, or all but one letter.
+    """
+    codes, keys = label_keys(pd.concat([real, release]) if len(release) else real)
+    ours, theirs = codes[: len(real)], codes[len(real) :]
+    bare = _bare(keys)
+    ids = np.asarray(pa.concat_arrays([bare, elsewhere]).dictionary_encode().indices)
+    found = match_keys(ids[ours], np.concatenate([ids[theirs], ids[len(bare) :]]))
+    if not kind.is_compared and len(release):
+        parts, owner = _passages(keys)
+        found |= _match_parts(parts, ids[owner], ids[ours], ids[theirs], found.weight)
+        if _are_far_apart(pc.unique(bare.take(ours))):
+            parts, owner = _edits(bare)
+            edited = _match_parts(parts, ids[owner], ids[ours], ids[theirs], found.weight)
+            found |= replace(edited, coincides=found.coincides)
+    if kind is not Kind.TEXT:
+        cores = np.asarray(_core(keys, bare).dictionary_encode().indices)
+        found |= match_keys(cores[ours], cores[theirs])
+        found = replace(found, coincides=found.coincides | _crowded(_numbers(bare)[ours]))
+    filled = np.asarray(pc.not_equal(bare, ""))[ours]
+    telling = filled & ~is_filler(np.bincount(ids[ours], filled).astype(np.int64))[ids[ours]]
+    return Matches(
+        np.where(telling, found.source, -1), found.coincides & telling, found.weight * telling
+    )
+
+
+def _bare(keys: pa.Array) -> pa.Array:
+    """Drop punctuation and leading zeros, which come and go as a file is saved."""
+    return pc.utf8_ltrim(replace_text(keys, r"[^\pL\pM\pN]+", ""), "0")
+
+
+def _core(keys: pa.Array, bare: pa.Array) -> pa.Array:
+    """Drop a mail domain, or the prefix and country code of a number."""
+    digits = pc.utf8_slice_codeunits(_bare(replace_text(keys, r"\D+", "")), -9)
+    core = pc.if_else(pc.match_substring(keys, "@"), _bare(replace_text(keys, "@.*", "")), digits)
+    return pc.if_else(pc.greater_equal(pc.utf8_length(core), _DISTINCTIVE), core, bare)
+
+
+def _numbers(keys: pa.Array) -> Floats:
+    digits = pc.if_else(pa.array(matches(keys, r"\d{1,15}")), keys, "nan")
+    return np.asarray(digits.cast(pa.float64()))
+
+
+def _crowded(numbers: Floats) -> Bools:
+    """Mark the numbers that lie so close to another that a made-up one may well hit them."""
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    gaps = np.diff(distinct)
+    return np.isin(numbers, distinct[:-1][gaps <= gaps.min(initial=_NEAR)])
+
+
+def _passages(texts: pa.Array) -> tuple[Ints, Ints]:
+    """Return a hash of each run of words, and the text that it is from."""
+    words = pc.split_pattern_regex(replace_text(texts, UNSPACED, r" \0 "), r"[^\pL\pM\pN]+")
+    flat = pc.list_flatten(words)
+    is_word = np.asarray(pc.not_equal(flat, ""))
+    owner = np.asarray(pc.list_parent_indices(words))[is_word]
+    ids = np.asarray(flat.dictionary_encode().indices).astype(np.uint64)[is_word]
+    letters = pc.sum(pc.count_substring_regex(texts, UNSPACED)).as_py()
+    length = _UNSPACED_PASSAGE if letters > len(ids) / 2 else _PASSAGE
+    count = max(0, len(ids) - length + 1)
+    hashes = np.zeros(count, np.uint64)
+    for offset in range(length):
+        hashes = pd.util.hash_array(hashes + ids[offset : offset + count] + np.uint64(1))
+    whole = owner[:count] == owner[length - 1 :]
+    return hashes[whole], owner[:count][whole]
+
+
+def _are_far_apart(values: pa.Array) -> bool:
+    """Tell whether values differ even without five letters, so that chance is not one edit off.
+
+    Elsewhere, matches by chance would drown the exact ones.
+    """
+    values = values.filter(pc.greater_equal(pc.utf8_length(values), _EDITED[0] - 1))
+    cut = pc.utf8_slice_codeunits(values, 5), pc.utf8_slice_codeunits(values, 0, -5)
+    return all(len(values) - len(pc.unique(rest)) <= 3 for rest in cut)
+
+
+def _edits(values: pa.Array) -> tuple[Ints, Ints]:
+    """Return a hash of each value whole and without each of its letters, and the value's place.
+
+    Two values share a hash if one letter was changed, added or dropped. Long values are cut short.
+    """
+    lengths = np.minimum(np.asarray(pc.utf8_length(values)), _EDITED[1])
+    powers = pd.util.hash_array(np.arange(_EDITED[1]))
+    hashes, owners = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
+    for length in np.unique(lengths[lengths >= _EDITED[0] - 1]):
+        places = np.flatnonzero(lengths == length)
+        text = np.asarray(values.take(places).to_numpy(zero_copy_only=False), f"U{length}")
+        letters = text.view(np.uint32).reshape(-1, length)
+        whole = (letters * powers[:length]).sum(axis=1)
+        hashes.append(whole)
+        owners.append(places)
+        # Drop the last letter. Each step then puts one back, and drops the one before it.
+        short = whole - letters[:, -1] * powers[length - 1]
+        for place in reversed(range(length if length >= _EDITED[0] else 0)):
+            hashes.append(short)
+            owners.append(places)
+            if place:
+                gain = letters[:, place].astype(np.uint64) - letters[:, place - 1]
+                short = short + gain * powers[place - 1]
+    return np.concatenate(hashes), np.concatenate(owners)
+
+
+def _match_parts(parts: Ints, owner: Ints, real: Ints, synthetic: Ints, weight: Floats) -> Matches:
+    """Match values by a part that only one real value has. `owner` has each part's value."""
+    size = 1 + max(real.max(initial=0), synthetic.max(initial=0), owner.max(initial=0))
+    row, is_real = np.full(size, -1), np.zeros(size, bool)
+    row[synthetic], is_real[real] = np.arange(len(synthetic)), True
+    codes, distinct = pd.factorize(parts)
+    ours, theirs = is_real[owner], row[owner] >= 0
+    holder, copy = np.full((2, len(distinct)), -1)
+    holder[codes[ours]], copy[codes[theirs]] = owner[ours], row[owner[theirs]]
+    others = np.bincount(codes[ours & (holder[codes] != owner)], minlength=len(distinct))
+    telling = (holder >= 0) & (others == 0) & (copy >= 0)
+    source, coincides = np.full(size, -1), np.zeros(size, bool)
+    source[holder[telling]] = copy[telling]
+    # A part of exactly two real values is what a match by chance looks like.
+    coincides[owner[ours & (others[codes] == 1)]] = True
+    return Matches(source[real], coincides[real], weight)
