@@ -11,14 +11,14 @@ import time
 from pathlib import Path
 
 from tableleak.generators import make_generator
+from tableleak.generators.domain import learn_domain
 from tableleak.generators.fields import Number
-from tableleak.generators.schema import learn_schema
 from tableleak.io.write import write_table
 from tableleak.schema import load_table
 
 
 def public_schema(reference: Path) -> dict:
-    schema, columns = learn_schema(load_table(reference)), {}
+    schema, columns = learn_domain(load_table(reference)), {}
     for field in schema.fields:
         if isinstance(field, Number):
             keys = {"low": field.low, "high": field.high, "decimals": field.decimals}

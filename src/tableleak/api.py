@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +9,13 @@ from typing import Unpack
 
 from tableleak.auditing import AuditOptions, PreparedAudit
 from tableleak.defenses.digits import Rule
-from tableleak.defenses.spelling import for_python
 from tableleak.errors import InputError
-from tableleak.io.files import FilePath, atomic_path, check_outputs
-from tableleak.io.read import file_format
-from tableleak.io.write import check_table_path, write_table
+from tableleak.io.files import FilePath, check_outputs
+from tableleak.io.write import check_table_path
 from tableleak.progress import announce
 from tableleak.protection import repair_release
 from tableleak.report.results import AuditResult, Repair
-from tableleak.schema import Kind, Reading, Table, Tables, load_tables
+from tableleak.schema import Reading, Tables, load_tables
 from tableleak.seeds import secret_rng
 
 
@@ -120,9 +117,10 @@ def protect(
     )
     if done.table is None:
         return Repair.of(done, None, files)
-    repair = Repair.of(done, for_python(done.table.raw, done.table.frame, synthetic), files)
+    repair = Repair.of(done, done.table.to_pandas(), files)
     if out is not None:
-        _write(done.table, synthetic, Path(out), unchanged=not done.final)
+        announce("Writing the table")
+        done.table.write(out)
         # The file that will be released stands as the table that was audited.
         with Path(out).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -148,28 +146,3 @@ def prepare(
 def _files(sources: Mapping[str, object], options: Options) -> tuple[str, ...]:
     named = [*sources.values(), options.get("schema"), (options.get("reading") or Reading()).schema]
     return tuple(str(source) for source in named if isinstance(source, str | os.PathLike))
-
-
-def _write(draft: Table, source: object, out: Path, *, unchanged: bool) -> None:
-    announce("Writing the table")
-    is_file = isinstance(source, str | os.PathLike)
-    if (
-        unchanged
-        and isinstance(source, str | os.PathLike)
-        and _endings(Path(source)) == _endings(out)
-    ):
-        with atomic_path(out) as scratch:
-            shutil.copyfile(source, scratch)
-    elif is_file and file_format(out) not in (".csv", ".tsv", ".txt"):
-        typed = for_python(draft.raw, draft.frame, source)
-        if file_format(out) == ".xlsx":  # a workbook's dates are dates, not text
-            for name in (name for name, kind in draft.kinds.items() if kind is Kind.DATE):
-                if typed[name].count() == draft.frame[name].count():
-                    typed[name] = draft.frame[name]
-        write_table(typed, out)
-    else:
-        write_table(draft.raw, out)
-
-
-def _endings(path: Path) -> tuple[str, str]:
-    return file_format(path), path.suffix.lower()

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tableleak.defenses.redraw.identifiers import Lookalikes, fresh_identifiers
+from tableleak.schema import Role
 
 
 def fresh(values, **options):
@@ -42,9 +43,11 @@ def test_crowded_numbers_leave_the_range_of_the_real_ones():
     assert new.astype(int).min() > 999
 
 
-def test_a_row_counter_is_kept():
-    assert fresh(["1", "2", "3"]).tolist() == ["1", "2", "3"]
-    assert fresh(["0", "1", "2"], rows=4).tolist() == ["0", "1", "2", "3"]
+def test_row_numbers_count_on_from_the_lowest():
+    counter = {"role": Role.ROW_NUMBER}
+    assert fresh(["10", "9", "12"], **counter).tolist() == ["9", "10", "11"]
+    assert fresh(["0", "1", "2"], rows=4, **counter).tolist() == ["0", "1", "2", "3"]
+    assert fresh(["P098", "P099"], rows=3, **counter).tolist() == ["P098", "P099", "P100"]
 
 
 def test_blanks_and_repeats_stay_where_they_are():

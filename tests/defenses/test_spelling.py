@@ -5,16 +5,15 @@ import pandas as pd
 import pytest
 
 from tableleak.defenses.redraw import redraw
-from tableleak.defenses.spelling import respell
 from tableleak.schema import load_table
 
 ROWS = 200
 
 
 def respelled(old, new):
-    """The cells that `respell` gives to the values of `new`, knowing only `old`."""
+    """The cells that `with_values` gives to the values of `new`, knowing only `old`."""
     table, wanted = (load_table(pd.DataFrame({"x": cells})) for cells in (old, new))
-    return respell(wanted.frame, table, np.random.default_rng(0))["x"]
+    return table.with_values(wanted.frame, np.random.default_rng(0)).raw["x"]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +77,7 @@ def test_a_data_frames_types_are_kept():
             "maybe": pd.Series(x > 55, dtype=object).mask(blank, None),
             "object": pd.Series(labels, dtype=object).mask(blank, None),
             "string": pd.Series(labels, dtype="string").mask(blank),
-            "ordered": pd.Categorical(labels, ["Low ", "unused", "HIGH"], ordered=True),
+            "ordered": pd.Categorical(labels, ["Low ", "HIGH"], ordered=True),
             "coded": pd.Categorical(rng.integers(3, size=ROWS)),
             "nanoseconds": times(0).dt.as_unit("ns").mask(blank),
             "zoned": times(1).dt.tz_localize("UTC").dt.tz_convert("Europe/Paris"),
@@ -110,7 +109,7 @@ def test_values_that_are_gone_leave_the_list_of_categories():
 
 def test_blank_markers_and_stray_words_are_kept_but_not_stray_values():
     cells = [f"{x:.1f}" for x in np.random.default_rng(0).normal(50, 9, ROWS)]
-    cells[:8] = ["?"] * 6 + ["unknown", "about 73.9 kg"]
+    cells[:8] = ["?"] * 3 + ["unknown"] * 3 + ["Okonkwo", "about 73.9 kg"]
     table = pd.DataFrame({"x": cells, "flag": ["TRUE", "FALSE"] * (ROWS // 2)})
     redrawn = redraw(table, seed=0)
     words = redrawn["x"][pd.to_numeric(redrawn["x"], errors="coerce").isna()]

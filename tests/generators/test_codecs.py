@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from tableleak.generators.digits import DigitsCodec  # noqa: E402
-from tableleak.generators.schema import Schema, learn_schema  # noqa: E402
+from tableleak.generators.domain import Domain, learn_domain  # noqa: E402
 from tableleak.generators.sentences import SentenceCodec  # noqa: E402
 from tableleak.schema import Reading, load_table  # noqa: E402
 
@@ -43,6 +44,10 @@ def awkward_table():
     return load_table(pd.DataFrame(AWKWARD), reading=Reading(kinds=kinds))
 
 
+def values(release, table):
+    return load_table(release, reading=Reading(kinds=table.kinds)).frame
+
+
 def write(codec, rows, rng, wanted=None):
     """Run a draft on logits that favour the tokens `wanted`, or on random ones."""
     draft, position = codec.draft(rows, rng), 0
@@ -59,19 +64,19 @@ def write(codec, rows, rng, wanted=None):
 def test_digits_give_every_value_back_exactly(seed):
     rng = np.random.default_rng(seed or 0)
     table = awkward_table() if seed is None else random_table(rng)
-    schema = Schema.from_dict(learn_schema(table).to_dict())
+    schema = msgspec.json.decode(msgspec.json.encode(learn_domain(table)), type=Domain)
     codec = DigitsCodec(schema)
     tokens = codec.encode(schema.cells(table.frame), rng).targets
-    back = schema.table(write(codec, len(table), rng, tokens), rng)
-    pd.testing.assert_frame_equal(back, table.frame, check_dtype=False, check_exact=True)
+    back = schema.release(write(codec, len(table), rng, tokens), rng)
+    pd.testing.assert_frame_equal(values(back, table), table.frame, check_exact=True)
 
 
 @pytest.mark.parametrize("seed", [None, *range(12)])
 def test_any_tokens_that_the_masks_allow_are_a_valid_row(seed):
     rng = np.random.default_rng(seed or 0)
     table = awkward_table() if seed is None else random_table(rng)
-    schema = learn_schema(table)
-    made = schema.table(write(DigitsCodec(schema), 300, rng), rng)
+    schema = learn_domain(table)
+    made = values(schema.release(write(DigitsCodec(schema), 300, rng), rng), table)
     for name, real in table.frame.items():
         filled = made[name].dropna()
         assert real.hasnans or len(filled) == 300
@@ -82,7 +87,7 @@ def test_any_tokens_that_the_masks_allow_are_a_valid_row(seed):
 
 
 def test_the_masks_allow_the_whole_range_and_no_more():
-    schema = learn_schema(load_table(pd.DataFrame({"x": [-1.3, 2.1, None]})))
+    schema = learn_domain(load_table(pd.DataFrame({"x": [-1.3, 2.1, None]})))
     made = write(DigitsCodec(schema), 3_000, np.random.default_rng(0))
     assert set(made["x"]) == {"", *(str(Decimal(n) / 10) for n in range(-13, 22))}
 
@@ -91,25 +96,25 @@ def test_many_labels_and_many_columns_keep_the_vocabulary_small():
     rng = np.random.default_rng(0)
     labels = pd.DataFrame({"code": [f"c{n}" for n in range(5_000)] * 2})
     table = load_table(labels, reading=Reading(kinds={"code": "category"}))
-    assert DigitsCodec(learn_schema(table)).vocabulary < 50
-    wide = DigitsCodec(learn_schema(load_table(pd.DataFrame(rng.random((20, 60)).round(5)))))
+    assert DigitsCodec(learn_domain(table)).vocabulary < 50
+    wide = DigitsCodec(learn_domain(load_table(pd.DataFrame(rng.random((20, 60)).round(5)))))
     assert wide.length == 300 and wide.vocabulary < 700
 
 
 def test_sentences_give_every_value_back_exactly(tokenizer):
     table = awkward_table()
-    schema = learn_schema(table)
+    schema = learn_domain(table)
     codec = SentenceCodec(schema, tokenizer, 10_000)
     inputs, _ = codec.encode(schema.cells(table.frame), np.random.default_rng(0))
     wanted = torch.nn.functional.pad(inputs[:, 1:], (0, 1), value=codec.comma)
     rng = np.random.default_rng(0)  # the same seed, and so the same orders of columns
-    back = schema.table(write(codec, len(table), rng, wanted), rng)
-    pd.testing.assert_frame_equal(back, table.frame, check_dtype=False, check_exact=True)
+    back = schema.release(write(codec, len(table), rng, wanted), rng)
+    pd.testing.assert_frame_equal(values(back, table), table.frame, check_exact=True)
 
 
 def test_sentences_name_their_columns_in_shuffled_order(tokenizer):
     table = load_table(pd.DataFrame({"age": [39] * 20, "job": ["clerk"] * 20}))
-    schema = learn_schema(table)
+    schema = learn_domain(table)
     codec = SentenceCodec(schema, tokenizer, 100)
     inputs, _ = codec.encode(schema.cells(table.frame), np.random.default_rng(0))
     assert set(tokenizer.decode_batch(inputs.tolist())) == {

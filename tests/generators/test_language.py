@@ -13,7 +13,7 @@ from tableleak.generators import Generator, load_generator, make_generator  # no
 from tableleak.generators.attention import ROW_ATTENTION, row_cache  # noqa: E402
 from tableleak.generators.backbones import scratch_model  # noqa: E402
 from tableleak.generators.optimizers import Muon  # noqa: E402
-from tableleak.generators.settings import Settings  # noqa: E402
+from tableleak.generators.settings import LanguageSettings  # noqa: E402
 from tableleak.schema import Reading  # noqa: E402
 
 
@@ -161,7 +161,7 @@ def test_text_on_distilgpt2(people):
 
 def test_row_attention_equals_the_models_own():
     torch.manual_seed(0)
-    model = scratch_model(Settings(layers=2, width=24, heads=3), 20, 9).eval()
+    model = scratch_model(LanguageSettings(layers=2, width=24, heads=3), 20, 9).eval()
     tokens = torch.randint(20, (37, 9))
     with torch.no_grad():
         for block in model.transformer.h:  # so that attention is far from uniform, and counts

@@ -15,7 +15,7 @@ from tableleak.generators.backbones import pretrained_model, scratch_model  # no
 from tableleak.generators.declared import pseudo_cells, read_schema  # noqa: E402
 from tableleak.generators.digits import DigitsCodec  # noqa: E402
 from tableleak.generators.private import Budget, PrivateTrainer, plan_budget  # noqa: E402
-from tableleak.generators.settings import Settings  # noqa: E402
+from tableleak.generators.settings import LanguageSettings  # noqa: E402
 
 COLUMNS = {
     "age": {"kind": "number", "low": 0, "high": 9},
@@ -29,7 +29,9 @@ def trainer(noise, clip, backbone=None):
     torch.manual_seed(0)
     schema, rng = read_schema(SCHEMA), np.random.default_rng(0)
     codec = DigitsCodec(schema)
-    settings = Settings(width=16, epochs=1, epsilon=1, clip=clip, batch_size=40, backbone=backbone)
+    settings = LanguageSettings(
+        width=16, epochs=1, epsilon=1, clip=clip, batch_size=40, backbone=backbone
+    )
     if backbone:
         model = pretrained_model(settings, torch.device("cpu"), codec.vocabulary)
     else:
@@ -79,7 +81,7 @@ def test_samples_are_poisson_and_their_number_ignores_the_real_rows():
 
 
 def test_another_accountant_finds_no_more_spent():
-    settings = Settings(epsilon=2, epochs=3, batch_size=100)
+    settings = LanguageSettings(epsilon=2, epochs=3, batch_size=100)
     budget = plan_budget(settings, 1_000)
     accountant = PRVAccountant()
     accountant.history = [(budget.noise, budget.sample_rate, budget.steps)]

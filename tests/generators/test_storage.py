@@ -51,7 +51,7 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
     for path in (tmp_path / "cut", STORED / "checkpoint-1.safetensors", Path(__file__)):
         with pytest.raises(InputError, match="not a tableleak model"):
             load_generator(path)
-    monkeypatch.setattr(storage, "FORMAT", 2)
+    monkeypatch.setitem(storage.FORMATS, "model", ("0",))
     with pytest.raises(InputError, match="has format '1'"):
         load_generator(STORED / "model-1.safetensors")
 

@@ -62,8 +62,7 @@ def test_a_stray_word_is_noted_and_leaves_a_number_column():
     table.loc[3, "bmi"] = "refused"
     column = load_tables({"train": table}).find("bmi", "")
     assert column.kind == "number"
-    assert "1 cell of the train table" in column.note
-    assert "refused" not in column.note
+    assert column.strays == {"train": 1}
 
 
 def test_durations_bytes_and_a_common_marker():

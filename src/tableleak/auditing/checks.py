@@ -11,9 +11,8 @@ from tableleak.arrays import Bools, Floats, Ints
 from tableleak.auditing.findings import Code, Finding
 from tableleak.auditing.identifiers import people_on_both_sides
 from tableleak.auditing.pool import Pool
-from tableleak.schema import Kind, Tables
+from tableleak.schema import Kind, LeftOut, Tables
 from tableleak.schema.features import Feature
-from tableleak.schema.load import IGNORED
 from tableleak.stats.roc import ranks
 
 _OVERLAP_LEVEL, _DRIFT_LEVEL = 0.001, 0.01
@@ -65,7 +64,7 @@ def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Finding, Pool]
 
 def check_roles(tables: Tables) -> Iterator[Finding]:
     """Yield the columns that may name people whom the split and the audit take for rows."""
-    unsure = [c.name for c in tables.schema if not c.is_certain and c.left_out != IGNORED]
+    unsure = [c.name for c in tables.schema if not c.is_certain and c.left_out != LeftOut.IGNORED]
     yield from (Finding.counting(Code.ROLE, 1, columns=[name]) for name in unsure)
     # A holdout of other rows of the same people says nothing about people left out.
     for column in people_on_both_sides(tables) if tables.group is None else ():

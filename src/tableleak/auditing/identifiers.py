@@ -9,9 +9,8 @@ from scipy import special
 from tableleak.arrays import Ints
 from tableleak.auditing.matching import Matches
 from tableleak.auditing.values import loose_text, match_values
-from tableleak.schema import Column, Kind, Tables
+from tableleak.schema import Column, Kind, LeftOut, Tables
 from tableleak.schema.counters import counts_rows, serial_numbers
-from tableleak.schema.load import IGNORED
 from tableleak.spelling.cells import Cells, is_filler
 from tableleak.splitting import people
 
@@ -71,7 +70,7 @@ def match_identifiers(tables: Tables, rows: Ints) -> dict[str, Matches]:
     counters, sought = row_counters(tables), {}
     for column in tables.schema:
         absent = any(role in tables and role not in column.names for role in _REAL)
-        if column.left_out == IGNORED or absent:
+        if column.left_out is LeftOut.IGNORED or absent:
             continue
         # Real identifiers that the release has replaced by a counter may still stand elsewhere.
         if column.name in counters and counts_rows(Cells(_cells(tables, column, "train"))):

@@ -92,7 +92,7 @@ def generate(
     from tableleak.generators.examples import check_request
     from tableleak.generators.tuning import SPENDS_PRIVACY, tune_tendency
     from tableleak.io.files import check_outputs
-    from tableleak.io.write import check_table_path, write_table
+    from tableleak.io.write import check_table_path
     from tableleak.schema import load_tables
 
     name, tuned = generator or "digits", tendency == "auto"
@@ -146,7 +146,7 @@ def generate(
                 table = _sample(made, rows, seed, out)
         if tuning:
             table = _show(tuning)
-        write_table(table, out)
+        made.domain.write(table, out)
     tell(f"Wrote {len(table):,} rows to {out}" + ("" if tuned else ". Audit it before release."))
     if budget := getattr(made, "budget", None):
         print(f"Differentially private: epsilon {budget['epsilon']:.4g}, delta {budget['delta']:g}")
@@ -171,14 +171,13 @@ def _resumable(checkpoint: Path | None) -> Iterator[None]:
 
 def _sample(generator: Any, rows: int | None, seed: int | None, out: Path) -> "pd.DataFrame":
     from tableleak.generators import IncompleteError
-    from tableleak.io.write import write_table
 
     try:
-        table: pd.DataFrame = generator.sample(rows or generator.schema.rows, seed=seed)
+        table: pd.DataFrame = generator.sample(rows or generator.domain.rows, seed=seed)
     except IncompleteError as error:
         names = (out.with_name(f"partial{number}-{out.name}") for number in itertools.count(1))
         partial = next(name for name in names if not name.exists())
-        write_table(error.table, partial)
+        generator.domain.write(error.table, partial)
         tell(f"Wrote the {len(error.table):,} rows made so far to {partial}")
         raise
     return table

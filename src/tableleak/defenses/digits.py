@@ -4,15 +4,17 @@ It is here to compare with. It breaks ranges and the ties between columns, and i
 dates and identifiers as they are.
 """
 
-from decimal import Decimal
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from tableleak.defenses.spelling import for_python, respell
+from tableleak.defenses.protocol import Change
+from tableleak.defenses.redraw import Identifiers
 from tableleak.errors import InputError
 from tableleak.schema import Kind, Reading, Table, load_table
+from tableleak.schema.types import NumberType, RawColumn
 from tableleak.seeds import secret_rng
 from tableleak.spelling.numbers import as_floats, number_text
 
@@ -33,39 +35,51 @@ def modify_digits(
     A digit flips with a chance from `p_min`, at zero, to `p_max`, at the column's largest size. It
     becomes any other digit or, by the rule `increment` of the paper's appendix B, the next one.
     """
-    rng = secret_rng(seed)
-    loaded = load_table(table, "synthetic", reading)
-    frame = flip_digits(loaded, p_min, p_max, rule, rng)
-    return for_python(respell(frame, loaded, rng), frame, table)
+    method, rng = DigitModifier(p_min, p_max, rule), secret_rng(seed)
+    loaded = load_table(table, "synthetic", reading).without_ignored()
+    return loaded.with_values(method.flip(loaded, rng), rng).to_pandas()
 
 
-def flip_digits(
-    table: Table, p_min: float, p_max: float, rule: Rule, rng: np.random.Generator
-) -> pd.DataFrame:
-    """As `modify_digits`, but typed like `table.frame`."""
-    if not 0 <= p_min < p_max <= 1:
-        raise InputError("The Digit Modifier needs 0 <= p_min < p_max <= 1.")
-    if rule not in ("random", "increment"):
-        raise InputError("The digit rule must be 'random' or 'increment'.")
-    frame = table.frame.copy()
-    for name, kind in table.kinds.items():
-        if kind is Kind.NUMBER and frame[name].dtype.kind != "b" and frame[name].notna().any():
-            column = frame[name].dropna()
-            sizes = np.abs(as_floats(column))
-            chances = p_min + (p_max - p_min) * sizes / (sizes.max() or 1)
-            texts = number_text(column).tolist()
-            letters = np.frombuffer(" ".join([*texts, ""]).encode(), np.uint8).copy()
-            flipped = rng.random(len(letters)) < np.repeat(chances, [len(t) + 1 for t in texts])
-            flipped &= letters >= ord("0")  # the sign, the point and the space come before it
-            steps = rng.integers(1, 10, flipped.sum()) if rule == "random" else 1
-            letters[flipped] = ord("0") + (letters[flipped] - ord("0") + steps) % 10
-            frame[name] = _read(letters.tobytes().decode().split(), column)
-    return frame
+@dataclass(frozen=True)
+class DigitModifier:
+    """The method at one strength, as `modify_digits` describes it."""
 
+    p_min: float = 0.0
+    p_max: float = 0.3
+    rule: Rule = "random"
 
-def _read(texts: list[str], like: pd.Series) -> pd.Series:
-    if like.dtype.kind == "f":
-        return pd.Series(np.array(texts, float), like.index)
-    if like.dtype.kind == "i" and max(map(abs, whole := list(map(int, texts)))) < 2**63:
-        return pd.Series(whole, like.index, dtype="Int64")
-    return pd.Series(list(map(Decimal, texts)), like.index, dtype=object)
+    def __post_init__(self) -> None:
+        if not 0 <= self.p_min < self.p_max <= 1:
+            raise InputError("The Digit Modifier needs 0 <= p_min < p_max <= 1.")
+        if self.rule not in ("random", "increment"):
+            raise InputError("The digit rule (--digit-rule) must be 'random' or 'increment'.")
+
+    def apply(self, table: Table, rng: np.random.Generator) -> Change:
+        """Flip digits and, as every repair does, make up the values that name people."""
+        frame, notes, _ = Identifiers().apply(replace(table, frame=self.flip(table, rng)), rng)
+        note = "Labels and dates were not changed, and numbers may now lie outside their ranges."
+        return Change(frame, [note, *notes])
+
+    def flip(self, table: Table, rng: np.random.Generator) -> pd.DataFrame:
+        """Return the table's values with digits of their numbers flipped."""
+        frame = table.frame.copy()
+        for name, kind in table.kinds.items():
+            column = frame[name]
+            is_number = kind is Kind.NUMBER and column.dtype.kind != "b"
+            if is_number and (filled := column.notna()).any():
+                flipped = NumberType().parse(RawColumn(self._flipped(column[filled], rng)))
+                frame[name] = flipped.set_axis(column.index[filled])
+        return frame
+
+    def _flipped(self, numbers: pd.Series, rng: np.random.Generator) -> pd.Series:
+        sizes, texts = np.abs(as_floats(numbers)), number_text(numbers).tolist()
+        chances = self.p_min + (self.p_max - self.p_min) * sizes / (sizes.max() or 1)
+        letters = np.frombuffer(" ".join([*texts, ""]).encode(), np.uint8).copy()
+        flipped = rng.random(len(letters)) < np.repeat(chances, [len(t) + 1 for t in texts])
+        flipped &= letters >= ord("0")  # the sign, the point and the space come before it
+        steps = rng.integers(1, 10, flipped.sum()) if self.rule == "random" else 1
+        letters[flipped] = ord("0") + (letters[flipped] - ord("0") + steps) % 10
+        return pd.Series(letters.tobytes().decode().split(), dtype="str")
+
+    def __str__(self) -> str:
+        return f"{self.p_min:.0%} to {self.p_max:.0%} of digits"

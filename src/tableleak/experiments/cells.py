@@ -31,8 +31,9 @@ def evaluate(
 ) -> dict[str, Record]:
     """The record of each cell: an attack, or None for quality. No cell depends on another."""
     frame = pd.read_parquet(io.BytesIO(release)) if isinstance(release, bytes) else release
-    table = Table(frame, frame, {name: sample.kinds[name] for name in frame.columns})
-    synthetic = build_defense(defense)(table, np.random.default_rng(sample.seed(seed, "defense")))
+    table = Table.of_values(frame, sample.kinds)
+    rng = np.random.default_rng(sample.seed(seed, "defense"))
+    synthetic = build_defense(defense).apply(table, rng).frame
 
     @cache
     def evidence(lend_reference: bool) -> tuple[Evidence, Bools]:

@@ -10,7 +10,7 @@ from tableleak.errors import InputError
 from tableleak.io.files import FilePath
 from tableleak.schema import Kind, Table, load_table
 from tableleak.spelling.numbers import as_floats
-from tableleak.spelling.precision import common_decimals
+from tableleak.spelling.precision import Precision
 
 
 @dataclass
@@ -46,6 +46,7 @@ class Overfit:
                 mean, scale = (0, 1) if self.standard else (np.nanmean(real), np.nanstd(real))
                 noise = scale * rng.normal(size=rows)
                 values = np.where(copied | np.isnan(start), start + self.rho * noise, mean + noise)
-                drawn = pd.Series(values.round(common_decimals(real, real)))
+                precision = Precision(real)
+                drawn = pd.Series(values.round(precision.decimals_beside(precision)))
             columns[name] = drawn
         return pd.DataFrame(columns)

@@ -1,10 +1,9 @@
 """From a grid's entries to attacks, defenses and generators, with their options checked."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -12,32 +11,46 @@ import pandas as pd
 
 from tableleak.attacks import Attack, choose
 from tableleak.attacks.ablations import ENCODINGS, ON_FLOWS
-from tableleak.defenses.digits import flip_digits
-from tableleak.defenses.redraw import NEIGHBOURS, Redrawer
+from tableleak.defenses.digits import DigitModifier
+from tableleak.defenses.protocol import Change, Defense
+from tableleak.defenses.redraw import Redraw
 from tableleak.errors import InputError
 from tableleak.experiments.grid import Choice, Grid
 from tableleak.experiments.overfit import Overfit
 from tableleak.experiments.plan import TLP
 from tableleak.generators import GENERATORS, Generator, make_generator
+from tableleak.generators.options import Count, Positive, check_options
 from tableleak.schema import Table, load_table
 
-Defense = Callable[[Table, np.random.Generator], pd.DataFrame]
 
-_DEFENSES: dict[str, dict[str, Any]] = {
-    "none": {},
-    TLP: {"tendency": 1.0},
-    "digits": {"p_min": 0.0, "p_max": 0.3, "rule": "random"},
-    "redraw": {"neighbours": NEIGHBOURS, "blur": 0.0},
+@dataclasses.dataclass(frozen=True)
+class _NoDefense:
+    def apply(self, table: Table, rng: np.random.Generator) -> Change:
+        return Change(table.frame)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Tendency(_NoDefense):
+    """TLP acts while the generator samples, and does nothing to the finished release."""
+
+    tendency: Positive
+
+
+_DEFENSES: dict[str, type[Defense]] = {
+    "none": _NoDefense,
+    TLP: _Tendency,
+    "digits": DigitModifier,
+    "redraw": Redraw,
 }
 
 
 def check_parts(grid: Grid) -> None:
     """Make every part once, so that a slip shows before hours of training and not after."""
-    frame = pd.DataFrame({"x": np.arange(20) / 8})
+    table = load_table(pd.DataFrame({"x": np.arange(20) / 8}))
     faults = []
     checks: list[tuple[list[Choice], Callable[[Choice], object]]] = [
         (grid.attacks, build_attack),
-        (grid.defenses, lambda c: build_defense(c)(load_table(frame), np.random.default_rng(0))),
+        (grid.defenses, lambda c: build_defense(c).apply(table, np.random.default_rng(0))),
         (grid.generators, lambda choice: build_generator(choice, grid.folder)),
     ]
     for choices, build in checks:
@@ -60,38 +73,31 @@ def build_attack(choice: Choice) -> Attack:
         attack = ON_FLOWS[attack.name]
     if (surrogate == "bnaf" or options.get("encoding") == "vae") and not find_spec("torch"):
         raise InputError('This needs torch. In a clone of tableleak, run: pip install ".[llm]"')
-    defaults = {f.name: getattr(attack, f.name) for f in dataclasses.fields(attack)}
-    del defaults["name"]
-    if "encoding" in defaults and "encoding" in options:
+    numbers = {int: Count, float: Positive}
+    known = (field.name for field in dataclasses.fields(attack) if field.name != "name")
+    types: dict[str, Any] = {name: numbers.get(type(getattr(attack, name)), Any) for name in known}
+    check_options(options, types)
+    if "encoding" in options:
         if options["encoding"] not in tuple(ENCODINGS):
             raise InputError(f"The encodings are {', '.join(ENCODINGS)}.")
         options["encoding"] = ENCODINGS[options["encoding"]]
-    _check_options(options, defaults)
-    if not all(value > 0 for value in options.values() if type(value) in (int, float)):
-        raise InputError("An attack's numbers must be positive.")
     built: Attack = dataclasses.replace(attack, **options)
     return built
 
 
 def build_defense(choice: Choice) -> Defense:
-    """What the defense does to a finished release. TLP has acted before, and does nothing here."""
     if choice.name not in _DEFENSES:
         raise InputError(f"There is no such defense. Choose from {', '.join(_DEFENSES)}.")
-    _check_options(choice.options, _DEFENSES[choice.name])
-    options = {**_DEFENSES[choice.name], **choice.options}
-    if choice.name == TLP and not choice.options.get("tendency", 0) > 0:
+    if choice.name == TLP and not choice.options:
         raise InputError("TLP needs a positive tendency.")
-    if choice.name == "digits":
-        return lambda table, rng: flip_digits(table, rng=rng, **options)
-    if choice.name == "redraw":
-        return lambda table, rng: Redrawer(table, rng=rng, **options).draw(rng)
-    return lambda table, rng: table.frame
+    check_options(choice.options, _DEFENSES[choice.name])
+    return _DEFENSES[choice.name](**choice.options)
 
 
 def build_generator(choice: Choice, folder: Path) -> Generator:
     options = dict(choice.options)
     if choice.name == "overfit":
-        _check_options(options, vars(Overfit()))
+        check_options(options, Overfit)
         return Overfit(**options)
     if choice.name not in GENERATORS:
         names = ", ".join([*GENERATORS, "overfit"])
@@ -99,12 +105,3 @@ def build_generator(choice: Choice, folder: Path) -> Generator:
     if choice.name == "command":
         options["folder"] = folder / options.get("folder", "")
     return make_generator(choice.name, **options)
-
-
-def _check_options(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
-    for name, value in options.items():
-        if name not in defaults:
-            raise InputError(f"{name} is no option. It has: {', '.join(defaults) or 'none'}.")
-        wanted = type(defaults[name])
-        if wanted not in (type(value), NoneType) and (wanted, type(value)) != (float, int):
-            raise InputError(f"{name} must be of type {wanted.__name__}.")

@@ -32,7 +32,7 @@ def draw_releases(
                     reason = f"TLP needs logits, and the {choice.name} generator has none."
                     outcomes[draw.key] = {"status": "skipped", "reason": reason}
             if len(outcomes) < len(draws):
-                train = Table(sample.train, sample.train, sample.kinds)
+                train = Table.of_values(sample.train, sample.kinds)
                 generator.fit(train, seed=sample.seed(seed, "fit"))
         except Exception as error:
             return dict.fromkeys(draws, failure(error)) | outcomes

@@ -38,10 +38,8 @@ def load_source(options: Mapping[str, Any], data: Path) -> tuple[Table, str]:
         frame = _gaussian(options["gaussian"], **shape)
         source, options = frame, {"kinds": dict.fromkeys(frame, "number"), **options}
     tables = load_tables({"input": source}, _reading(options))
-    frame, kinds = _used(tables, "input"), {c.name: c.kind for c in tables.columns}
-    return Table(frame, frame, {name: kinds[name] for name in frame.columns}), _target(
-        tables, options
-    )
+    table = tables["input"].without_ignored()
+    return Table.of_values(table.frame, table.kinds), _target(tables, options)
 
 
 def load_given(options: Mapping[str, Any], data: Path) -> tuple[Sample, pd.DataFrame]:

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GPT2Config
 
 from tableleak.errors import InputError
-from tableleak.generators.settings import Settings
+from tableleak.generators.settings import LanguageSettings
 
 Model = Any  # a transformers causal model, or PEFT's wrapper round one
 _NO_SPECIAL_TOKENS = {"bos_token_id": None, "eos_token_id": None, "pad_token_id": None}
@@ -39,7 +39,7 @@ def attention(device: torch.device) -> str:
     return "eager" if device.type == "cpu" else "sdpa"
 
 
-def scratch_model(settings: Settings, vocabulary: int, length: int) -> Model:
+def scratch_model(settings: LanguageSettings, vocabulary: int, length: int) -> Model:
     config = GPT2Config(
         vocab_size=vocabulary,
         n_positions=length,
@@ -72,7 +72,9 @@ def model_from_config(stored: Mapping[str, Any], dtype: torch.dtype = torch.floa
     )
 
 
-def pretrained_model(settings: Settings, device: torch.device, vocabulary: int | None) -> Model:
+def pretrained_model(
+    settings: LanguageSettings, device: torch.device, vocabulary: int | None
+) -> Model:
     """The backbone; given a `vocabulary`, its first so many tokens become the table's."""
     frozen = settings.lora and not settings.epsilon
     model = _fetch(

@@ -5,15 +5,21 @@ import re
 import secrets
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from tableleak.errors import InputError
+from tableleak.generators.examples import training_table
 from tableleak.generators.scratch import ScratchFolder
 from tableleak.io.files import FilePath
-from tableleak.schema import Reading, Table, load_table, load_tables
+from tableleak.schema import Reading, Table, load_tables
+from tableleak.schema.types import NumberType
+from tableleak.spelling.cells import is_blank
+from tableleak.spelling.styles import NumberStyle
 
 _SCRIPT_ARGUMENTS = (
     "{train} {out} --rows {rows} --seed {seed} --fit-seed {fit_seed} --kinds {kinds} "
@@ -58,10 +64,10 @@ class CommandGenerator:
 
     def fit(self, train: Table | pd.DataFrame | FilePath, *, seed: int | None = None) -> Self:
         """Hand over the training rows. The program itself first runs in `sample`."""
-        self._train = train if isinstance(train, Table) else load_table(train, "train")
+        self._train = training_table(train, None)
         self._seed, self._scratch = _seed(seed), ScratchFolder()
         work = self._scratch.folder
-        self._train.frame.to_csv(work / "train.csv", index=False)
+        _plain_cells(self._train).to_csv(work / "train.csv", index=False)
         (work / "kinds.json").write_text(json.dumps(dict(self._train.kinds)), "utf-8")
         (work / "model").mkdir()
         return self
@@ -94,7 +100,7 @@ class CommandGenerator:
         self._scratch.run([*words, *_flags(options)], folder, self.timeout)
         if not out.exists():
             raise InputError("The command ended without writing a table to {out}.")
-        return _read_output(out, self._train, rows)
+        return _read_output(out, self._train, rows, np.random.default_rng(seed))
 
 
 def _words(command: str | Sequence[str]) -> list[str]:
@@ -114,10 +120,40 @@ def _flags(options: Mapping[str, object]) -> Iterator[str]:
         yield value if isinstance(value, str) else json.dumps(value)
 
 
-def _read_output(out: Path, train: Table, rows: int) -> pd.DataFrame:
+def _plain_cells(train: Table) -> pd.DataFrame:
+    """Return values as any program reads them, but leading zeros and stray words as they came."""
+    cells = train.frame.copy()
+    for name, fitted in train.types.items():
+        if isinstance(fitted, NumberType) and fitted.style.width > 1:
+            padded = NumberType(style=NumberStyle(width=fitted.style.width))
+            cells[name] = padded.format(cells[name], np.random.default_rng(0))
+    return _with_strays(cells, train.raw, train.frame)
+
+
+def _with_strays(cells: pd.DataFrame, raw: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    """Put those of the `raw` cells among others that are neither blank nor have a value."""
+    for name in cells.columns:
+        words = raw[name][values[name].isna()].dropna()
+        if len(words := words[~is_blank(words.astype("str"))]):
+            cells[name] = cells[name].astype(object).mask(cells.index.isin(words.index), words)
+    return cells
+
+
+def _read_output(out: Path, train: Table, rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Return the program's first rows, spelled as the training table is."""
     tables = load_tables({"train": train.frame, "synthetic": out}, Reading(kinds=train.kinds))
-    frame = tables["synthetic"].frame
-    if len(frame) < rows:
-        raise InputError(f"The command wrote {len(frame):,} of the {rows:,} rows asked for.")
+    made = tables["synthetic"]
+    if len(made) < rows:
+        raise InputError(f"The command wrote {len(made):,} of the {rows:,} rows asked for.")
     names = {c.names["synthetic"]: c.name for c in tables.schema if "synthetic" in c.names}
-    return frame.rename(columns=names).reindex(columns=train.frame.columns).head(rows)
+    values, raw = (
+        cells.rename(columns=names).reindex(columns=train.frame.columns).head(rows)
+        for cells in (made.frame, made.raw)
+    )
+    # Where the program gave a blank, it stays one, and gets no marker such as `<0.5`.
+    columns = {
+        name: replace(column, type=train.types[name].without_words())
+        for name, column in train.columns.items()
+    }
+    release = replace(train, columns=columns, source=None).with_values(values, rng)
+    return _with_strays(release.to_pandas(keep_signs=True), raw, values)

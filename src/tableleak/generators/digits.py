@@ -13,8 +13,8 @@ import torch
 
 from tableleak.arrays import Ints
 from tableleak.generators.codec import UNSCORED, Encoded
-from tableleak.generators.fields import Coded, Date, Number, Text
-from tableleak.generators.schema import Schema
+from tableleak.generators.domain import Domain
+from tableleak.generators.fields import Date, Number, Numbered, Text
 
 START = 0
 _BLOCKS = 64  # positions this far apart share tokens, which bounds a wide table's vocabulary
@@ -23,7 +23,7 @@ _BLOCKS = 64  # positions this far apart share tokens, which bounds a wide table
 class _Numerals:
     """A coded field as a sign (blank, negative or not) and the digits of its code."""
 
-    def __init__(self, field: Coded) -> None:
+    def __init__(self, field: Numbered) -> None:
         self.field, self.radices, (low, high) = field, field.radices, field.span
         sizes = {-1: (max(1, -high), -low), 1: (max(0, low), high)}
         sizes = {sign: ends for sign, ends in sizes.items() if ends[0] <= ends[1]}
@@ -99,12 +99,14 @@ class _Letters:
 
 
 class DigitsCodec:
-    def __init__(self, schema: Schema) -> None:
-        self.names = schema.names
+    def __init__(self, domain: Domain) -> None:
+        self.names = domain.names
         self.columns: list[_Numerals | _Letters] = []
-        for field in schema.fields:
-            assert isinstance(field, Coded | Text)
-            self.columns.append(_Numerals(field) if isinstance(field, Coded) else _Letters(field))
+        for field in domain.fields:
+            assert isinstance(field, Numbered | Text)
+            self.columns.append(
+                _Numerals(field) if isinstance(field, Numbered) else _Letters(field)
+            )
         # A position is a column and a place in it. Places that never vary are left out.
         self.positions = [
             (number, at)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from tableleak.defenses.redraw import Redrawer
 from tableleak.errors import InputError
-from tableleak.generators.schema import learn_schema
-from tableleak.schema import Reading, Table, load_tables
+from tableleak.generators.domain import learn_domain
+from tableleak.schema import Reading, Table, load_table
 from tableleak.seeds import secret_rng
 
 _STUDIED_ROWS = 5_000
@@ -21,13 +21,8 @@ _NEIGHBOURS = 150
 def training_table(train: object, reading: Reading | None) -> Table:
     """The table without the columns that `reading` ignores."""
     if isinstance(train, Table) and reading in (None, Reading()):
-        return train
-    tables = load_tables({"train": train}, reading)
-    table, ignored = tables["train"], {column.name for column in tables.schema if column.left_out}
-    kinds = {name: kind for name, kind in table.kinds.items() if name not in ignored}
-    if not kinds:
-        raise InputError("Every column is ignored, so there is nothing to generate.")
-    return Table(table.frame[list(kinds)], table.raw[list(kinds)], kinds)
+        return train.without_ignored()
+    return load_table(train, "train", reading).without_ignored()
 
 
 def check_request(rows: int, seed: int | None) -> np.random.Generator:
@@ -37,12 +32,8 @@ def check_request(rows: int, seed: int | None) -> np.random.Generator:
     return secret_rng(seed)
 
 
-def _redrawer(table: Table, rng: np.random.Generator) -> Redrawer:
-    return Redrawer(table, _NEIGHBOURS, rng=rng)
-
-
 class Examples:
-    """A table's schema, and its rows as cells. `held_out` rows are kept out of every draw."""
+    """A table's domain, and its rows as cells. `held_out` rows are kept out of every draw."""
 
     def __init__(
         self,
@@ -54,23 +45,22 @@ class Examples:
         max_decimals: int | None = None,
     ) -> None:
         order = rng.permutation(len(table))
-        kept = np.sort(order[held_out:])
-        frame, raw = (x.iloc[kept].reset_index(drop=True) for x in (table.frame, table.raw))
-        self._frame = frame
-        self._redrawer = None if plain else _redrawer(Table(frame, raw, table.kinds), rng)
+        kept = table.take(np.sort(order[held_out:]))
+        self._frame = kept.frame
+        self._redrawer = None if plain else Redrawer(kept, _NEIGHBOURS, rng=rng)
         copies = []
-        if not plain:
+        if self._redrawer:
             # Labels, ranges and row numbers are judged on all rows, held out or not.
-            whole = _redrawer(table, rng) if held_out or not self._redrawer else self._redrawer
+            whole = Redrawer(table, _NEIGHBOURS, rng=rng) if held_out else self._redrawer
             copies = [whole.draw(rng) for _ in range(min(10, 1 + _STUDIED_ROWS // len(table)))]
-        self.schema = learn_schema(table, copies, max_decimals)
-        self.held_out = self.schema.cells(table.frame.iloc[order[:held_out]])
+        self.domain = learn_domain(table, copies, max_decimals)
+        self.held_out = self.domain.cells(table.frame.iloc[order[:held_out]])
 
     def __len__(self) -> int:
         return len(self._frame)
 
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
-        return self.schema.cells(self._redrawer.draw(rng) if self._redrawer else self._frame)
+        return self.domain.cells(self._redrawer.draw(rng) if self._redrawer else self._frame)
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
         """Shuffled batches of up to `size` rows, from one draw after another, without end."""
@@ -91,7 +81,7 @@ class ShownExamples:
         """Study the table. The model is shown nothing before `sample`."""
         rng = secret_rng(seed)
         self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
-        self.schema = self.examples.schema
+        self.domain = self.examples.domain
         return self
 
     def _begin(

@@ -6,16 +6,16 @@ cell is a whole number that rises with the value.
 
 import re
 from bisect import bisect_left
-from contextlib import suppress
-from dataclasses import dataclass
 from decimal import ROUND_HALF_EVEN, Context, Decimal
 from functools import cached_property
 from math import isinf, prod
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import pandas_dtype
+from msgspec import Struct
 
+from tableleak.schema import Role
+from tableleak.schema.types import AnyType, LabelType, RawColumn
 from tableleak.spelling.cells import PLAIN_NUMBER
 from tableleak.spelling.numbers import number_text
 
@@ -31,24 +31,22 @@ CLOCKS = {
 _ONE_TOKEN_LABELS = 256
 
 
-@dataclass(frozen=True, kw_only=True)
-class Field:
+class Field(Struct, frozen=True, kw_only=True, dict=True, tag=True, tag_field="kind"):
+    """A column's type and role, with the values that a generator may give it."""
+
     name: str
     blanks: float = 0.0
     """The share of blank cells. At 0, none is generated."""
-    dtype: str = "str"
-    """The pandas type of the generated column."""
+    type: AnyType = LabelType(dtype="str")
+    role: Role = Role.MEASURE
 
     def cells(self, column: pd.Series) -> pd.Series:
         """A typed column as cells."""
         return column.astype("str").fillna("")
 
-    def typed(self, cells: pd.Series) -> pd.Series:
-        """Cells as a typed column."""
-        column = cells.mask(cells == "")
-        with suppress(ValueError, OverflowError):  # a made-up identifier may outgrow its type
-            return column.astype(pandas_dtype(self.dtype))
-        return column
+    def values(self, cells: pd.Series) -> pd.Series:
+        """Cells as a typed column. Their spelling is the plainest that the type can have."""
+        return type(self.type)().parse(RawColumn(cells))
 
     def read(self, text: str, *, bounded: bool = True) -> str | None:
         """The cell that a model's text stands for, or None if the column cannot hold it."""
@@ -68,8 +66,7 @@ class Field:
         raise NotImplementedError
 
 
-@dataclass(frozen=True, kw_only=True)
-class Coded(Field):
+class Numbered(Field, frozen=True, kw_only=True):
     """A field whose values are numbered."""
 
     def code(self, cell: str) -> int | None:
@@ -95,8 +92,7 @@ class Coded(Field):
         return self.cell(code)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Number(Coded):
+class Number(Numbered, frozen=True, kw_only=True):
     low: str
     high: str
     decimals: int = 0
@@ -108,12 +104,6 @@ class Number(Coded):
     def cells(self, column: pd.Series) -> pd.Series:
         return number_text(column).fillna("")
 
-    def typed(self, cells: pd.Series) -> pd.Series:
-        codes, distinct = pd.factorize(cells)
-        parse = {"o": Decimal, "i": int, "u": int, "b": int}.get(self.dtype[0].lower(), float)
-        values = pd.Series([parse(cell) if cell else None for cell in distinct], dtype=object)
-        return values.astype(pandas_dtype(self.dtype)).take(codes).set_axis(cells.index)
-
     def _read(self, text: str, bounded: bool) -> str | None:
         text = {"true": "1", "false": "0"}.get(text.lower(), text.lower())
         if not re.fullmatch(PLAIN_NUMBER, text):
@@ -123,8 +113,8 @@ class Number(Coded):
         if bounded or self.levels or isinf(float(text)):
             return None
         cell = self.cell(self.code(text))
-        self.typed(pd.Series([cell]))  # raises if the column's type cannot hold it
-        return cell
+        cells = self.type.format(self.values(pd.Series([cell])), np.random.default_rng(0))
+        return cell if cells.dtype == self.type.dtype else None  # as 300 is not, in a byte
 
     @cached_property
     def _levels(self) -> list[Decimal]:
@@ -165,23 +155,14 @@ class Number(Coded):
         return max(len(end.partition(".")[0]) for end in (self.low, self.high)) + 1 + self.decimals
 
 
-@dataclass(frozen=True, kw_only=True)
-class Date(Coded):
+class Date(Numbered, frozen=True, kw_only=True):
     low: str
     high: str
     step: str = "D"
-    zone: str | None = None
-    """The time zone of the generated column. With one, cells are in UTC."""
-    dtype: str = "datetime64[us]"
 
     def cells(self, column: pd.Series) -> pd.Series:
         text = column.to_numpy().astype(f"datetime64[{self.step}]").astype(str)
         return pd.Series(text, column.index, dtype="str").mask(column.isna(), "")
-
-    def typed(self, cells: pd.Series) -> pd.Series:
-        column = pd.Series(np.array(cells.tolist(), dtype="datetime64[us]"), cells.index)
-        column = column.astype(np.dtype(self.dtype))
-        return column.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else column
 
     def _read(self, text: str, bounded: bool) -> str | None:
         shaped = re.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?", text)
@@ -215,13 +196,10 @@ class Date(Coded):
         return len(self.cell(0))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Category(Coded):
+class Category(Numbered, frozen=True, kw_only=True):
     labels: tuple[str, ...]
     specimens: tuple[str, ...] = ()
     """If set, the last label stands for any other value, and is replaced by one like these."""
-    unique: bool = False
-    """Whether those replacements are identifiers, which never repeat."""
 
     def cells(self, column: pd.Series) -> pd.Series:
         cells = super().cells(column)
@@ -254,8 +232,7 @@ class Category(Coded):
         return max((len(label.encode()) for label in self.labels), default=0)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Text(Field):
+class Text(Field, frozen=True, kw_only=True):
     """Spelled out, a character at a time."""
 
     alphabet: str
@@ -267,3 +244,6 @@ class Text(Field):
     @property
     def longest(self) -> int:
         return self.length * max(len(letter.encode()) for letter in self.alphabet)
+
+
+AnyField = Number | Date | Category | Text

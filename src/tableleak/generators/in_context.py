@@ -62,9 +62,9 @@ class InContextGenerator(ShownExamples):
         except InputError as error:
             if not made:
                 raise
-            so_far = self.schema.table(pd.DataFrame(made, columns=self.schema.names), rng)
+            so_far = self.domain.release(pd.DataFrame(made, columns=self.domain.names), rng)
             raise IncompleteError(str(error), so_far) from None
-        return self.schema.table(pd.DataFrame(made, columns=self.schema.names), rng)
+        return self.domain.release(pd.DataFrame(made, columns=self.domain.names), rng)
 
     def _imitate(self, batch: pd.DataFrame, wanted: int) -> Iterator[list[str]]:
         """At least one row like the batch, and `wanted` if five tries give so many."""
@@ -83,9 +83,9 @@ class InContextGenerator(ShownExamples):
             if not records:
                 faults["the reply was cut off" if cut_off else "the reply held no JSON rows"] += 1
             for record in records:
-                cells = [_cell(field, record) for field in self.schema.fields]
+                cells = [_cell(field, record) for field in self.domain.fields]
                 if None in cells:
-                    name = self.schema.names[cells.index(None)]
+                    name = self.domain.names[cells.index(None)]
                     faults[f"{name!r} was missing or had a value that it cannot hold"] += 1
                     continue
                 yield [cell or "" for cell in cells]
@@ -99,9 +99,9 @@ class InContextGenerator(ShownExamples):
 
     def _request(self, batch: pd.DataFrame, count: int) -> str:
         columns = "\n".join(
-            f"- {_json(f.name)}: {_summary(f, batch[f.name])}" for f in self.schema.fields
+            f"- {_json(f.name)}: {_summary(f, batch[f.name])}" for f in self.domain.fields
         )
-        pattern = ", ".join(f"{_json(name)}: ..." for name in self.schema.names)
+        pattern = ", ".join(f"{_json(name)}: ..." for name in self.domain.names)
         return (
             f"The columns:\n{columns}\n\nExample rows, as CSV:\n"
             + batch.to_csv(index=False, lineterminator="\n")
@@ -115,7 +115,7 @@ class InContextGenerator(ShownExamples):
             return {"type": "object", "properties": properties, **closed}
 
         cells = {}
-        for field in self.schema.fields:
+        for field in self.domain.fields:
             kind = "number" if isinstance(field, Number) else "string"
             cells[field.name] = {"type": [kind, "null"] if field.blanks else kind}
         return record({"rows": {"type": "array", "items": record(cells)}})

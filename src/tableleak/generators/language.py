@@ -8,21 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import msgspec
 import numpy as np
 import pandas as pd
 import torch
 from tokenizers import Tokenizer
 
 from tableleak.errors import InputError
-from tableleak.generators import backbones, storage
+from tableleak.generators import backbones, format_1, storage
 from tableleak.generators.codec import Codec
 from tableleak.generators.declared import pseudo_cells, read_schema
 from tableleak.generators.digits import DigitsCodec
+from tableleak.generators.domain import Domain
 from tableleak.generators.examples import Examples, check_request, training_table
 from tableleak.generators.sampling import sample_cells
-from tableleak.generators.schema import Schema
 from tableleak.generators.sentences import SentenceCodec
-from tableleak.generators.settings import Settings, resolve
+from tableleak.generators.settings import LanguageSettings, resolve
 from tableleak.generators.training import Checkpoint, Trainer
 from tableleak.io.files import FilePath
 from tableleak.schema import Reading
@@ -35,7 +36,7 @@ _SAMPLING_OPTIONS = ("tendency", "temperature", "top_k")
 
 
 class LanguageGenerator:
-    """Takes the options of `Settings`, a `preset` of them, and these:
+    """Takes the options of `LanguageSettings`, a `preset` of them, and these:
 
     `schema` is a schema file, or a mapping of its shape; a private run needs a public one.
     `checkpoint` is a file to which training saves itself, and from which the same run resumes.
@@ -95,7 +96,7 @@ class LanguageGenerator:
         rows = Examples(
             table, rng, plain=settings.plain, held_out=held_out, max_decimals=settings.max_decimals
         )
-        model = self._build(rows.schema, rng)
+        model = self._build(rows.domain, rng)
         validation = rows.held_out if held_out else None
         trainer = Trainer(model, self.codec, settings, rows.draw, len(rows), entropy, validation)
         if stored:
@@ -103,24 +104,24 @@ class LanguageGenerator:
         trainer.run("Training", checkpoint)
         return trainer
 
-    def _fit_privately(self, train: object, schema: Schema, seed: int | None) -> Trainer:
+    def _fit_privately(self, train: object, domain: Domain, seed: int | None) -> Trainer:
         """DP-2Stage: learn the format from pseudo-data, then spend the budget on the values."""
         from tableleak.generators.private import PrivateTrainer, plan_budget, private_cells
 
-        budget = plan_budget(self.settings, schema.rows)
-        cells = private_cells(train, schema, self.reading)
+        budget = plan_budget(self.settings, domain.rows)
+        cells = private_cells(train, domain, self.reading)
         checkpoint, stored, entropy = self._begin(cells, seed)
         rng = np.random.default_rng(entropy)
-        model = self._build(schema, rng)
+        model = self._build(domain, rng)
         if not stored:
-            rows = min(_PSEUDO_ROWS, schema.rows)
+            rows = min(_PSEUDO_ROWS, domain.rows)
             first = replace(self.settings, epochs=2, batch_size=16)
-            pseudo = partial(pseudo_cells, schema, rows)
+            pseudo = partial(pseudo_cells, domain, rows)
             Trainer(model, self.codec, first, pseudo, rows, int(rng.integers(2**63))).run(
                 "Learning the schema"
             )
         trainer = PrivateTrainer(
-            budget, model, self.codec, self.settings, lambda _: cells, schema.rows, entropy
+            budget, model, self.codec, self.settings, lambda _: cells, domain.rows, entropy
         )
         if stored:
             trainer.resume(*stored)
@@ -135,22 +136,23 @@ class LanguageGenerator:
         if self.checkpoint is None:
             return None, None, entropy
         options = {k: v for k, v in asdict(self.settings).items() if k not in _SAMPLING_OPTIONS}
-        digest = hashlib.sha256(repr((self.name, options, self.declared, seed)).encode())
+        run = f"({self.name!r}, {options!r}, {format_1.declared_text(self.declared)}, {seed!r})"
+        digest = hashlib.sha256(run.encode())
         digest.update(repr(list(rows.dtypes.items())).encode())
         digest.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
         checkpoint = Checkpoint(Path(self.checkpoint), digest.hexdigest())
         stored = checkpoint.read()
         return checkpoint, stored, stored[0]["state"]["entropy"] if stored else entropy
 
-    def _build(self, schema: Schema, rng: np.random.Generator) -> backbones.Model:
+    def _build(self, domain: Domain, rng: np.random.Generator) -> backbones.Model:
         torch.manual_seed(rng.integers(2**63))
-        settings, self.schema = self.settings, schema
+        settings, self.domain = self.settings, domain
         if self.name == "text":
             model = backbones.pretrained_model(settings, self.device, None)
             tokenizer = backbones.pretrained_tokenizer(settings.backbone)
-            self.codec: Codec = SentenceCodec(schema, tokenizer, backbones.context_length(model))
+            self.codec: Codec = SentenceCodec(domain, tokenizer, backbones.context_length(model))
         else:
-            self.codec = codec = DigitsCodec(schema)
+            self.codec = codec = DigitsCodec(domain)
             if settings.backbone is None:
                 model = backbones.scratch_model(settings, codec.vocabulary, codec.length)
                 for tokens in () if settings.plain else codec.scales:
@@ -180,11 +182,11 @@ class LanguageGenerator:
         rng = check_request(rows, seed)
         settings = self._settings(tendency, temperature)
         cells = sample_cells(self.model, self.codec, rows, settings, rng)
-        return self.schema.table(cells, rng)
+        return self.domain.release(cells, rng)
 
     def _settings(
         self, tendency: float | None = None, temperature: float | None = None
-    ) -> Settings:
+    ) -> LanguageSettings:
         given: dict[str, Any] = {"tendency": tendency, "temperature": temperature}
         return replace(self.settings, **{k: v for k, v in given.items() if v is not None})
 
@@ -198,7 +200,7 @@ class LanguageGenerator:
         facts = {
             "generator": self.name,
             "settings": asdict(self.settings),
-            "schema": self.schema.to_dict(),
+            "domain": msgspec.to_builtins(self.domain),
             "config": json.loads(self.model.config.to_json_string(use_diff=False)),
             "epochs": self.epochs,
             "budget": self.budget,
@@ -214,10 +216,9 @@ class LanguageGenerator:
         facts, weights = storage.read(path, "model")
         self = (TextGenerator if "tokenizer" in facts else DigitsGenerator)(device=device)
         try:
-            self.settings, self.schema = (
-                Settings(**facts["settings"]),
-                Schema.from_dict(facts["schema"]),
-            )
+            stored = facts["domain"] if "domain" in facts else format_1.upgraded(facts["schema"])
+            self.domain = msgspec.convert(stored, Domain)
+            self.settings = LanguageSettings(**facts["settings"])
             self.epochs, self.budget = facts["epochs"], facts["budget"]
             with torch.random.fork_rng([]):
                 model = backbones.model_from_config(
@@ -231,9 +232,9 @@ class LanguageGenerator:
         self.model = model.to(self.device).eval()
         if "tokenizer" in facts:
             tokenizer = Tokenizer.from_str(facts["tokenizer"])
-            self.codec = SentenceCodec(self.schema, tokenizer, backbones.context_length(model))
+            self.codec = SentenceCodec(self.domain, tokenizer, backbones.context_length(model))
         else:
-            self.codec = DigitsCodec(self.schema)
+            self.codec = DigitsCodec(self.domain)
         return self
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 
 from tableleak.generators.backbones import fast_dtype
-from tableleak.generators.settings import Settings
+from tableleak.generators.settings import LanguageSettings
 
 _MOMENTUM, _DECAY = 0.95, 0.01
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # five rounds of it take every singular value close to 1
 
 
-def optimizers(weights: dict[str, torch.Tensor], settings: Settings) -> list[Any]:
+def optimizers(weights: dict[str, torch.Tensor], settings: LanguageSettings) -> list[Any]:
     """AdamW, as in the papers; but a new model's layers learn redrawn rows far sooner by Muon."""
     if settings.backbone or settings.plain or settings.epsilon:
         return [torch.optim.AdamW(weights.values(), fused=True)]

@@ -25,10 +25,10 @@ from transformers.pytorch_utils import Conv1D
 from tableleak.arrays import Ints
 from tableleak.errors import InputError
 from tableleak.generators.codec import Encoded
+from tableleak.generators.domain import Domain
 from tableleak.generators.examples import training_table
 from tableleak.generators.fields import Category, Date, Number
-from tableleak.generators.schema import Schema
-from tableleak.generators.settings import Settings
+from tableleak.generators.settings import LanguageSettings
 from tableleak.generators.training import Trainer
 from tableleak.schema import Kind, Reading
 
@@ -47,7 +47,7 @@ class Budget:
     steps: int
 
 
-def plan_budget(settings: Settings, rows: int) -> Budget:
+def plan_budget(settings: LanguageSettings, rows: int) -> Budget:
     assert settings.epsilon and settings.epochs
     steps = math.ceil(rows / settings.batch_size)
     rate, steps = 1 / steps, steps * settings.epochs
@@ -74,17 +74,17 @@ def plan_budget(settings: Settings, rows: int) -> Budget:
         return Budget(float(accountant.get_epsilon(delta, _ORDERS)), delta, noise, rate, steps)
 
 
-def private_cells(train: object, schema: Schema, reading: Reading | None) -> pd.DataFrame:
+def private_cells(train: object, domain: Domain, reading: Reading | None) -> pd.DataFrame:
     """The real rows, read by the declared kinds, so that no row decides how another is typed."""
     kinds = {Number: Kind.NUMBER, Date: Kind.DATE}
-    declared = {field.name: kinds.get(type(field), Kind.CATEGORY) for field in schema.fields}
+    declared = {field.name: kinds.get(type(field), Kind.CATEGORY) for field in domain.fields}
     found = training_table(train, reading).kinds
     if odd := sorted(declared.keys() ^ found.keys()):
         raise InputError(f"Column {odd[0]!r} is in only one of the schema and the train table.")
     reading = reading or Reading()
     table = training_table(train, replace(reading, kinds=declared))
-    cells = schema.cells(table.frame)
-    for field in schema.fields:
+    cells = domain.cells(table.frame)
+    for field in domain.fields:
         checked = (c for c in cells[field.name].unique() if not c or isinstance(field, Category))
         if any(field.read(cell) is None for cell in checked):
             logging.getLogger("tableleak").warning(

@@ -17,7 +17,7 @@ from tableleak.errors import InputError
 from tableleak.generators.attention import ROW_ATTENTION, row_cache
 from tableleak.generators.backbones import Model
 from tableleak.generators.codec import Codec, Draft
-from tableleak.generators.settings import Settings
+from tableleak.generators.settings import LanguageSettings
 from tableleak.progress import announce
 
 _BATCH_BYTES = {"cpu": 2**27, "cuda": 2**31}
@@ -32,7 +32,7 @@ def sample_cells(
     model: Model,
     codec: Codec,
     rows: int,
-    settings: Settings,
+    settings: LanguageSettings,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
     """Exactly `rows` rows of cells. Broken rows are drawn again, a bounded number of times."""

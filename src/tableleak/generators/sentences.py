@@ -17,28 +17,28 @@ from tokenizers import Tokenizer
 
 from tableleak.errors import InputError
 from tableleak.generators.codec import UNSCORED, Encoded
+from tableleak.generators.domain import Domain
 from tableleak.generators.fields import Category, Date, Field, Number
-from tableleak.generators.schema import Schema
 
 _COMMA = "%2C"  # a comma ends a value, so one within a value is escaped
-_SHAPES = {Number: r"-?[\d.]*", Date: r"[\d.:T-]*"}
+_SHAPES: dict[type[Field], str] = {Number: r"-?[\d.]*", Date: r"[\d.:T-]*"}
 Tokens = tuple[int, ...]
 
 
 class SentenceCodec:
     bias: torch.Tensor | None = None
 
-    def __init__(self, schema: Schema, tokenizer: Tokenizer, context: int) -> None:
-        self.schema, self.tokenizer = schema, tokenizer
+    def __init__(self, domain: Domain, tokenizer: Tokenizer, context: int) -> None:
+        self.domain, self.tokenizer = domain, tokenizer
         tokenizer.encode_special_tokens = True  # a cell that spells one is text like any other
         self.comma = self._tokens([","])[0][-1]
-        self.leads = self._tokens([f" {name} is" for name in schema.names])
+        self.leads = self._tokens([f" {name} is" for name in domain.names])
         self.labels = {
             field.name: dict(zip(self._values(list(field.labels)), field.labels, strict=True))
-            for field in schema.fields
+            for field in domain.fields
             if isinstance(field, Category)
         }
-        self.limits = [self._limit(field) for field in schema.fields]
+        self.limits = [self._limit(field) for field in domain.fields]
         self.length = min(context, sum(map(len, self.leads)) + sum(self.limits) + len(self.leads))
 
     def _tokens(self, texts: list[str]) -> list[Tokens]:
@@ -56,7 +56,7 @@ class SentenceCodec:
 
     def encode(self, cells: pd.DataFrame, rng: np.random.Generator) -> Encoded:
         columns = []
-        for field in self.schema.fields:
+        for field in self.domain.fields:
             codes, distinct = pd.factorize(cells[field.name])
             held = [_held(field, cell) for cell in distinct]
             tokens = self._values([cell or "" for cell in held])
@@ -147,7 +147,7 @@ class _Draft:
         """Write one row: yield the tokens that may come next, and be sent the one chosen."""
         codec, row = self.codec, {}
         for number in order:
-            field = codec.schema.fields[number]
+            field = codec.domain.fields[number]
             for token in codec.leads[number]:
                 yield [token]
             value: Tokens = ()
@@ -188,4 +188,4 @@ class _Draft:
 
     def cells(self) -> pd.DataFrame:
         rows = [self.whole[place] for place in sorted(self.whole)]  # not the shortest first
-        return pd.DataFrame(rows, columns=self.codec.schema.names)
+        return pd.DataFrame(rows, columns=self.codec.domain.names)

@@ -1,57 +1,42 @@
 """The options of the language-model generators, with their defaults and the papers' presets."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from tableleak.errors import InputError
+from tableleak.generators.options import Count, Positive, Whole, check_options
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class LanguageSettings:
     backbone: str | None = None
     """A pretrained causal model, by its name on the hub or its folder."""
-    layers: int = 3
-    width: int = 128
-    heads: int = 4
-    lora: int | None = None
+    layers: Count = 3
+    width: Count = 128
+    heads: Count = 4
+    lora: Count | None = None
     """The rank of LoRA adapters, which are then trained in place of the backbone's weights."""
     plain: bool = False
     """Train on the rows as they are. The model can then memorise them."""
-    epochs: int | None = None
+    epochs: Count | None = None
     """Train for exactly so long, on all rows. Without it, a validation split stops training."""
-    max_epochs: int = 200
-    patience: int | None = None
+    max_epochs: Count = 200
+    patience: Count | None = None
     """The epochs to wait for a better validation loss; by default, some hundred steps' worth."""
-    batch_size: int = 32
-    learning_rate: float = 2e-3
-    max_decimals: int | None = None
-    epsilon: float | None = None
+    batch_size: Count = 32
+    learning_rate: Positive = 2e-3
+    max_decimals: Whole | None = None
+    epsilon: Positive | None = None
     """Train with differential privacy, on this budget."""
-    delta: float | None = None
-    clip: float = 1.0
-    tendency: float = 1.0
-    temperature: float = 1.0
-    top_k: int | None = None
+    delta: Positive | None = None
+    clip: Positive = 1.0
+    tendency: Positive = 1.0
+    temperature: Positive = 1.0
+    top_k: Count | None = None
 
     def __post_init__(self) -> None:
-        faults = []
-        for field in fields(self):
-            value, kind = getattr(self, field.name), field.type
-            if value is None and isinstance(None, kind):  # type: ignore[arg-type]
-                continue
-            if field.name in ("backbone", "plain"):
-                if not isinstance(value, kind):  # type: ignore[arg-type]
-                    faults.append(f"The option {field.name} has the wrong type.")
-            elif kind in (int, int | None):
-                least = int(field.name != "max_decimals")
-                if type(value) is not int or value < least:
-                    faults.append(f"The option {field.name} takes a whole number from {least} up.")
-            elif not isinstance(value, int | float) or not 0 < value < math.inf:
-                faults.append(f"The option {field.name} takes a number above 0.")
-        if faults:
-            raise InputError(*faults)
+        check_options(vars(self), LanguageSettings)
         rules = {
             "The width must be a multiple of the number of heads.": self.width % self.heads,
             "LoRA adapts a pretrained model. Name one with --backbone.": self.lora
@@ -96,16 +81,12 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-def resolve(generator: str, preset: str | None, options: Mapping[str, Any]) -> Settings:
+def resolve(generator: str, preset: str | None, options: Mapping[str, Any]) -> LanguageSettings:
     """Options outrank the preset, which outranks the defaults. None leaves an option unset."""
-    known = [field.name for field in fields(Settings)]
-    if unknown := [name for name in options if name not in known]:
-        raise InputError(
-            f"The {generator} generator has no option {unknown[0]}. It has {', '.join(known)}."
-        )
+    given = {name: value for name, value in options.items() if value is not None}
+    check_options(given, LanguageSettings)
     if preset is not None and preset not in PRESETS[generator]:
         raise InputError(f"The {generator} generator's preset is {', '.join(PRESETS[generator])}.")
-    given = {name: value for name, value in options.items() if value is not None}
     chosen = (PRESETS[generator][preset] if preset else {}) | given
     if generator == "text":
         chosen.setdefault("backbone", _DISTILGPT2)
@@ -114,4 +95,4 @@ def resolve(generator: str, preset: str | None, options: Mapping[str, Any]) -> S
         chosen.setdefault("batch_size", 128)
     if chosen.get("backbone"):
         chosen = {"learning_rate": 1e-3 if chosen.get("lora") else 1e-4, "batch_size": 8} | chosen
-    return Settings(**chosen)
+    return LanguageSettings(**chosen)

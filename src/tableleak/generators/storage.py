@@ -12,14 +12,15 @@ from safetensors.torch import save_file
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath, atomic_path
 
-FORMAT = 1
+FORMATS = {"model": ("1", "2"), "checkpoint": ("1",)}
+"""The formats that each kind of file is read in. The last is the one that is written."""
 SENSITIVE = "This file is as sensitive as the rows it was trained on. Guard it as you guard them."
 
 
 def write(
     path: FilePath, kind: str, facts: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]
 ) -> None:
-    header = {"notice": SENSITIVE, "tableleak": kind, "format": str(FORMAT)}
+    header = {"notice": SENSITIVE, "tableleak": kind, "format": FORMATS[kind][-1]}
     with atomic_path(path, private=True) as scratch:
         try:
             save_file(
@@ -41,10 +42,10 @@ def read(path: FilePath, kind: str) -> tuple[dict[str, Any], dict[str, torch.Ten
             header = file.metadata() or {}
             if header.get("tableleak") != kind:
                 raise foreign
-            if header.get("format") != str(FORMAT):
+            if header.get("format") not in FORMATS[kind]:
                 raise InputError(
                     f"{path} has format {header.get('format')!r}, and this version of tableleak "
-                    f"reads format {FORMAT}. Open it with the version that wrote it."
+                    f"reads up to {FORMATS[kind][-1]}. Open it with the version that wrote it."
                 )
             names = file.keys()
             return json.loads(header["facts"]), {name: file.get_tensor(name) for name in names}

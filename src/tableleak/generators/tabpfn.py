@@ -9,7 +9,7 @@ import torch
 
 from tableleak.errors import InputError
 from tableleak.generators.examples import ShownExamples
-from tableleak.generators.fields import Coded, Date, Field, Number
+from tableleak.generators.fields import Date, Field, Number, Numbered
 from tableleak.progress import announce
 from tableleak.schema import Reading
 
@@ -42,10 +42,10 @@ class TabPFNGenerator(ShownExamples):
                 announce("Sampling", made / rows)
                 batch = next(batches)
                 parts.append(self._imitate(batch, min(len(batch), rows - made)))
-        return self.schema.table(pd.concat(parts), rng)
+        return self.domain.release(pd.concat(parts), rng)
 
     def _imitate(self, batch: pd.DataFrame, rows: int) -> pd.DataFrame:
-        columns = [_Column(field, batch[field.name]) for field in self.schema.fields]
+        columns = [_Column(field, batch[field.name]) for field in self.domain.fields]
         given = np.column_stack([feature for column in columns for feature in column.features])
         categorical = np.array([flag for column in columns for flag in column.categorical])
         varies = np.array([pd.Series(feature).nunique() > 1 for feature in given.T])
@@ -83,7 +83,7 @@ class _Column:
     def cells(self, features: list[Any]) -> list[str]:
         if len(features) == 1:
             return list(self.labels[features[0].round().clip(0, len(self.labels) - 1).astype(int)])
-        assert isinstance(self.field, Coded)
+        assert isinstance(self.field, Numbered)
         low, high = self.field.span
         return [
             "" if blank > 0.5 else self.field.cell(min(high, low + max(0, round(size))))

@@ -17,7 +17,7 @@ from tableleak.generators import storage
 from tableleak.generators.backbones import Model, fast_dtype
 from tableleak.generators.codec import UNSCORED, Codec, Encoded
 from tableleak.generators.optimizers import optimizers
-from tableleak.generators.settings import Settings
+from tableleak.generators.settings import LanguageSettings
 from tableleak.progress import announce
 
 _WARM_UP_STEPS = 20
@@ -73,7 +73,7 @@ class Trainer:
         self,
         model: Model,
         codec: Codec,
-        settings: Settings,
+        settings: LanguageSettings,
         draw: Callable[[np.random.Generator], pd.DataFrame],
         rows: int,
         entropy: int,

@@ -57,7 +57,7 @@ def tune_tendency(
         raise InputError(SPENDS_PRIVACY)
     if holdout is None or not tendencies:
         raise InputError("Tuning needs a holdout, and at least one tendency to try.")
-    rng, size = secret_rng(seed), generator.schema.rows if rows is None else rows
+    rng, size = secret_rng(seed), generator.domain.rows if rows is None else rows
     real = {"train": train, "holdout": holdout, "reference": reference}
     tables, prepared = prepare(real, options)
     tried: dict[float, AuditResult] = {}

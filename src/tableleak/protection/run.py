@@ -8,7 +8,6 @@ import numpy as np
 from tableleak.auditing import Assessment, PreparedAudit, Verdict
 from tableleak.auditing.prepared import CONFIDENCE
 from tableleak.defenses.digits import Rule
-from tableleak.defenses.spelling import respell
 from tableleak.errors import InputError
 from tableleak.progress import announce
 from tableleak.protection.search import LATER_CONFIDENCE, Grade, choose, grade
@@ -72,7 +71,7 @@ def repair_release(
     """Change the release as little as a pass allows. The real rows only judge the changes."""
     if "holdout" not in tables and target is not None:
         raise InputError("Utility is measured on the holdout. Pass one, or leave out --target.")
-    release = tables["synthetic"]
+    release = tables["synthetic"].without_ignored()
     settings = ladders(method, release, neighbours, digit_rule)
     meter = QualityMeter(tables, target) if "holdout" in tables else None
     attempts: dict[Setting | None, Attempt] = {}
@@ -82,9 +81,10 @@ def repair_release(
         draft, notes, judged = release, list[str](), tables
         if setting:
             announce(f"Repairing with {setting}")
-            frame, notes, made_up = setting.apply(release, rng)
+            frame, told, made_up = setting.apply(release, rng)
+            notes += told
             notes += [f"To audit the table yourself, pass `--column '{n}=text'`." for n in made_up]
-            draft = Table(frame, respell(frame, release, rng), release.kinds)
+            draft = release.with_values(frame, rng)
             # The audit reads the cells as they would be written. Made-up labels cannot be compared
             # with real ones, so their columns are checked for copied values, as text.
             judged = with_release(tables, draft, dict.fromkeys(made_up, "text"))

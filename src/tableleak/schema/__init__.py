@@ -1,6 +1,6 @@
 """The one model of a table: its columns with their types and roles, and tables typed by them."""
 
-from tableleak.schema.column import Column, Kind, Role
+from tableleak.schema.column import Column, Kind, LeftOut, Role
 from tableleak.schema.load import load_table, load_tables, with_release
 from tableleak.schema.reading import Reading
 from tableleak.schema.table import Table, Tables
@@ -8,6 +8,7 @@ from tableleak.schema.table import Table, Tables
 __all__ = [
     "Column",
     "Kind",
+    "LeftOut",
     "Reading",
     "Role",
     "Table",

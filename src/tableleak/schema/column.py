@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from tableleak.schema.types import AnyType, DateType, LabelType, NumberType, TextType
+
 
 class Kind(StrEnum):
     NUMBER = "number"
@@ -18,6 +20,15 @@ class Kind(StrEnum):
         return self not in (Kind.IDENTIFIER, Kind.TEXT)
 
 
+TYPES: dict[Kind, type[AnyType]] = {
+    Kind.NUMBER: NumberType,
+    Kind.CATEGORY: LabelType,
+    Kind.DATE: DateType,
+    Kind.IDENTIFIER: LabelType,
+    Kind.TEXT: TextType,
+}
+
+
 class Role(StrEnum):
     """What a column's values are for."""
 
@@ -30,16 +41,33 @@ class Role(StrEnum):
     ROW_NUMBER = "row number"
     FREE_TEXT = "free text"
 
+    @property
+    def is_made_up(self) -> bool:
+        """Whether repairs and generators invent the values, and learn nothing from them."""
+        return self in (Role.PERSON, Role.ROW_NUMBER)
+
+
+class LeftOut(StrEnum):
+    """Why a column is not tested."""
+
+    IGNORED = "you asked to ignore it"
+    BLANK = "it is blank throughout"
+    BLANK_IN_RELEASE = "it is blank throughout the release"
+    NOT_IN_RELEASE = "the release does not have it"
+    NUMBERS_THE_RELEASE = "it only numbers the rows of the release"
+    SAVED_INDEX = "it is a saved index"
+
 
 @dataclass(frozen=True)
 class Column:
-    """A column of the schema. `names` has its spelling in each table that holds it."""
+    """A fitted column. `names` has its spelling in each table that holds it."""
 
     name: str
-    kind: Kind
+    type: AnyType
+    """How the cells are read. In `Tables.schema`, it is the type of the first table's cells."""
     role: Role
-    names: Mapping[str, str]
-    left_out: str | None = None
+    names: Mapping[str, str] = field(default_factory=dict)
+    left_out: LeftOut | None = None
     is_certain: bool = True
     """False where the labels may name people and the data cannot tell. The user must settle it."""
     strays: Mapping[str, int] = field(default_factory=dict)
@@ -48,12 +76,8 @@ class Column:
     """Why the column has its kind and role, where that is not plain. It quotes no cell."""
 
     @property
-    def note(self) -> str | None:
-        counts = [
-            f"{count:,} cell{'s' * (count > 1)} of the {role} table"
-            for role, count in self.strays.items()
-            if count
-        ]
-        return (
-            f"{' and '.join(counts)} held no {self.kind} and counted as blank" if counts else None
-        )
+    def kind(self) -> Kind:
+        """The users' word for the type and the role together."""
+        if isinstance(self.type, LabelType) and self.role.is_made_up:
+            return Kind.IDENTIFIER
+        return next(kind for kind in Kind if isinstance(self.type, TYPES[kind]))

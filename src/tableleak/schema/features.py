@@ -11,11 +11,12 @@ from tableleak.arrays import Bools, Bytes, Floats, Ints
 from tableleak.schema.column import Kind
 from tableleak.spelling.cells import label_keys
 from tableleak.spelling.numbers import EXACT_BELOW, as_floats
-from tableleak.spelling.precision import common_decimals, common_time_step, scaled
+from tableleak.spelling.precision import Precision, common_step, distinct_sample, scaled
 
 _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 _BLANK = ord("?")
 _WIDEST = 48
+_TIME_STEPS = (86_400, 3_600, 60)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,10 +67,12 @@ def make_feature(name: str, kind: Kind, parts: list[pd.Series], release: int) ->
     real = np.concatenate(floats[:release] + floats[release + 1 :])
     decimals, step = 0, 1
     if kind is Kind.DATE:
-        step = common_time_step(real, floats[release])
+        step = max(
+            common_step(distinct_sample(x), _TIME_STEPS, 0.9) for x in (real, floats[release])
+        )
         units = np.floor(np.round(values, 2) / step)
     else:
-        decimals = common_decimals(real, floats[release])
+        decimals = Precision(real).decimals_beside(Precision(floats[release]))
         units = np.rint(scaled(values, decimals)) + 0.0
     blank = np.isnan(values)
     if not (np.abs(units) >= EXACT_BELOW).any():

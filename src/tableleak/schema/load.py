@@ -1,24 +1,28 @@
 """Several tables, checked at the door and typed by one schema."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from tableleak.errors import InputError
 from tableleak.io.header import INDEX, holds_row_numbers
 from tableleak.io.origin import origin_of
 from tableleak.io.read import read_cells
-from tableleak.schema.column import Column, Kind, Role
+from tableleak.schema.column import Column, Kind, LeftOut, Role
 from tableleak.schema.file import Entry
-from tableleak.schema.parse import Hints, Parser, column_key
+from tableleak.schema.parse import Parser, column_key
 from tableleak.schema.reading import Reading
-from tableleak.schema.roles import Profile, infer_roles
+from tableleak.schema.roles import Inferred, Profile, infer_roles
 from tableleak.schema.table import Table, Tables, column_position
+from tableleak.schema.types import LabelType
 
 SYNTHETIC = "synthetic"
-IGNORED = "you asked to ignore it"
+
+_Judged = dict[tuple[tuple[str, str], ...], list[Inferred]]
+"""The roles of the real tables' columns, by those columns' names and declared kinds."""
 
 
 def load_table(source: object, role: str = "input", reading: Reading | None = None) -> Table:
@@ -35,74 +39,107 @@ def load_tables(
     whose source is None is passed over. A `group` column names people, so it is an identifier.
     """
     reading = reading or Reading()
-    faults: list[str] = []
-    parsers: dict[str, Parser] = {}
+    return _fit(_parse(sources, reading), reading, group, {})
+
+
+def with_release(tables: Tables, release: object, kinds: Mapping[str, str] = {}) -> Tables:
+    """Return the same real tables with another release. `kinds` overrides some columns' kinds.
+
+    A real column is typed again only if the release changes how it must be read.
+    """
+    return tables.replace_release(release, kinds)
+
+
+def _parse(sources: Mapping[str, object], reading: Reading) -> dict[str, Parser]:
+    faults, parsers = [], {}
     for role, source in sources.items():
         try:
             if isinstance(source, Table):
-                parsers[role] = Parser(source.raw, role, reading)
+                parsers[role] = Parser(source.raw, role, reading, source.source)
             elif source is not None:
-                parsers[role] = Parser(read_cells(source, role, reading.encoding), role, reading)
+                cells = read_cells(source, role, reading.encoding)
+                parsers[role] = Parser(cells, role, reading, source)
         except InputError as error:
             faults.append(str(error))
     if faults:
         raise InputError(*faults)
+    return parsers
 
+
+def _refit(
+    parsers: Mapping[str, Parser],
+    reading: Reading,
+    group: str | None,
+    judged: _Judged,
+    release: object,
+    kinds: Mapping[str, str],
+) -> Tables:
+    reading = replace(reading, kinds={**reading.kinds, **kinds})
+    return _fit({**parsers, **_parse({SYNTHETIC: release}, reading)}, reading, group, judged)
+
+
+def _fit(
+    parsers: Mapping[str, Parser], reading: Reading, group: str | None, judged: _Judged
+) -> Tables:
+    """Match the tables' columns, give each a role and a type, and read its values."""
     spellings = _match_columns(parsers)
     _check_headers(spellings, parsers)
     known = [next(iter(names.values())) for names in spellings]
-    chosen, group = _declared(known, reading, group, "train" in parsers)
+    chosen, person = _declared(known, reading, group, "train" in parsers)
     ignored = {column_position(known, name, "--ignore") for name in _listed(reading.ignore)}
     ignored |= {position for position, entry in chosen.items() if entry.ignore}
     profiles = [
         _profile(name, names, parsers, chosen.get(position))
         for position, (name, names) in enumerate(zip(known, spellings, strict=True))
     ]
-    inferred = infer_roles(profiles)
+    inferred = _infer(profiles, judged)
 
+    faults: list[str] = []
+    unusable: dict[str, None] = {}
     schema: list[Column] = []
-    typed: dict[str, dict[str, tuple[pd.Series, Kind]]] = {role: {} for role in parsers}
+    typed: dict[str, dict[str, tuple[Column, pd.Series]]] = {role: {} for role in parsers}
     absent: dict[str, list[str]] = {role: [] for role in parsers}
     for position, (name, names) in enumerate(zip(known, spellings, strict=True)):
         kind, purpose, is_certain, why = inferred[position]
-        left_out = IGNORED if position in ignored else None
+        left_out = LeftOut.IGNORED if position in ignored else None
         left_out = left_out or _why_left_out(kind, purpose, names, parsers)
         for role in parsers.keys() - names.keys() if left_out is None else ():
             absent[role].append(name)
-        strays = {}
-        hints = _hints(kind, [(parsers[role], own) for role, own in names.items()])
-        for role, own in names.items():
+            unusable[name] = None
+        strays: dict[str, int] = {}
+        peers = [(parsers[role], own) for role, own in names.items()]
+        for parser, own in peers:
             try:
-                column, own_kind, strays[role] = _type(
-                    parsers[role], own, kind, hints, bool(left_out)
-                )
-                typed[role][own] = column, own_kind
+                fitted = parser.fit(own, kind, peers)
+                if _is_mostly_words(parser, own, *parser.parse(own, fitted)):
+                    unusable |= {} if left_out else {name: None}
+                    raise InputError(
+                        f"Column {own!r} holds {kind}s, but most of its cells in the "
+                        f"{parser.role} table are not {kind}s."
+                    )
             except InputError as error:
-                faults.append(str(error))
-        schema.append(Column(name, kind, purpose, names, left_out, is_certain, strays, why))
-    faults += [_absence(role, names) for role, names in absent.items() if names]
-    for role, parser in parsers.items():
-        if parser.has_saved_index:
-            schema.append(
-                Column(
-                    f"(index of {role})",
-                    Kind.IDENTIFIER,
-                    Role.ROW_NUMBER,
-                    {},
-                    "it is a saved index",
-                )
-            )
+                faults += [] if left_out else [str(error)]  # a column left out may stay text
+                fitted = parser.fit(own, Kind.CATEGORY, peers)
+            values, strays[parser.role] = parser.parse(own, fitted)
+            column = Column(name, fitted, purpose, names, left_out, is_certain, strays, why)
+            typed[parser.role][own] = column, values
+        schema.append(typed[peers[0][0].role][name][0])
+    faults += [
+        f"The {r} table has no column {_some(names)}." for r, names in absent.items() if names
+    ]
+    if unusable:
+        options = " ".join(f"--ignore {shlex.quote(name)}" for name in unusable)
+        faults.append(f"Give every table the same columns, or leave these out with: {options}")
     if faults:
         raise InputError(*faults)
-    return Tables(
-        {r: _table(parsers[r].raw, typed[r]) for r in parsers}, tuple(schema), reading, group
-    )
-
-
-def with_release(tables: Tables, release: object, kinds: Mapping[str, str] = {}) -> Tables:
-    """Return the same real tables with another release. `kinds` overrides some columns' kinds."""
-    reading = replace(tables.reading, kinds={**tables.reading.kinds, **kinds})
-    return load_tables({**tables, SYNTHETIC: release}, reading, group=tables.group)
+    schema += [
+        Column(f"(index of {role})", LabelType(), Role.ROW_NUMBER, left_out=LeftOut.SAVED_INDEX)
+        for role, parser in parsers.items()
+        if parser.has_saved_index
+    ]
+    tables = {role: _table(parser, typed[role]) for role, parser in parsers.items()}
+    refit = partial(_refit, parsers, reading, group, judged)
+    return Tables(tables, tuple(schema), reading, person, refit)
 
 
 def _declared(
@@ -134,9 +171,20 @@ def _declared(
     return chosen, group
 
 
-def _table(raw: pd.DataFrame, typed: Mapping[str, tuple[pd.Series, Kind]]) -> Table:
-    frame = pd.DataFrame({name: typed[name][0] for name in raw.columns}, raw.index, copy=False)
-    return Table(frame, raw, {name: typed[name][1] for name in raw.columns})
+def _infer(profiles: list[Profile], judged: _Judged) -> list[Inferred]:
+    """Judge the real tables' columns once, and apart from them any that only the release has."""
+    real = [profile for profile in profiles if SYNTHETIC not in profile.cells]
+    others = [profile for profile in profiles if SYNTHETIC in profile.cells]
+    key = tuple((profile.name, repr(profile.declared)) for profile in real)
+    if key not in judged:
+        judged[key] = infer_roles(real) if real else []
+    found = iter(judged[key]), iter(infer_roles(others) if others else [])
+    return [next(found[SYNTHETIC in profile.cells]) for profile in profiles]
+
+
+def _table(parser: Parser, typed: Mapping[str, tuple[Column, pd.Series]]) -> Table:
+    frame = pd.DataFrame({name: typed[name][1] for name in parser.cells}, copy=False)
+    return Table(frame, parser.raw, {name: typed[name][0] for name in parser.cells}, parser.source)
 
 
 def _listed(names: Iterable[str]) -> Iterable[str]:
@@ -169,49 +217,28 @@ def _profile(
 
 def _why_left_out(
     kind: Kind, purpose: Role, names: Mapping[str, str], parsers: Mapping[str, Parser]
-) -> str | None:
+) -> LeftOut | None:
     blank = {role for role, own in names.items() if parsers[role].cells[own].blank.all()}
     if len(parsers) == 1:
         return None
     if blank == names.keys():
-        return "it is blank throughout"
+        return LeftOut.BLANK
     if SYNTHETIC in blank:
-        return "it is blank throughout the release"
+        return LeftOut.BLANK_IN_RELEASE
     if len(names) == len(parsers) or (kind.is_compared and INDEX not in names.values()):
         return None
     if SYNTHETIC not in names:
-        return "the release does not have it"
+        return LeftOut.NOT_IN_RELEASE
     is_index = names[SYNTHETIC] == INDEX and holds_row_numbers(parsers[SYNTHETIC].raw[INDEX])
     numbered = is_index or purpose is Role.ROW_NUMBER
-    return "it only numbers the rows of the release" if numbered and len(names) == 1 else None
+    return LeftOut.NUMBERS_THE_RELEASE if numbered and len(names) == 1 else None
 
 
-def _hints(kind: Kind, columns: list[tuple[Parser, str]]) -> Hints:
-    if kind is Kind.DATE:
-        return Hints(utc=all(own in p.dates and p.dates[own].zoned for p, own in columns))
-    known = (values[~np.isnan(values)] for values in (p.numbers(own) for p, own in columns))
-    return Hints(thousands=any((v >= 1000).any() and (v % 1 == 0).all() for v in known))
-
-
-def _type(
-    parser: Parser, name: str, kind: Kind, hints: Hints, lenient: bool
-) -> tuple[pd.Series, Kind, int]:
-    """A column typed as its kind, and its number of stray words. One left out may stay text."""
-    try:
-        column, strays = parser.typed(name, kind, hints)
-        # A marker such as "<0.1" may fill most of a column, but not many different words.
-        variety = (~parser.cells[name].blank).sum()
-        if strays > column.count() and 2 * column.nunique() < variety:
-            raise InputError(
-                f"Column {name!r} holds {kind}s, but most of its cells in the {parser.role} table "
-                f"are not {kind}s. Save it the same way in every table, or say what it is with "
-                f"--column '{name}=category'."
-            )
-    except InputError:
-        if not lenient:
-            raise
-        return parser.typed(name, Kind.CATEGORY, hints)[0], Kind.CATEGORY, 0
-    return column, kind, strays
+def _is_mostly_words(parser: Parser, name: str, values: pd.Series, strays: int) -> bool:
+    """A marker such as `<0.1` may fill most of a column, but many different words may not."""
+    if not strays or strays <= values.count():
+        return False
+    return bool(2 * values.nunique() < (~parser.cells[name].blank).sum())
 
 
 def _check_headers(spellings: list[dict[str, str]], parsers: Mapping[str, Parser]) -> None:
@@ -233,10 +260,3 @@ def _check_headers(spellings: list[dict[str, str]], parsers: Mapping[str, Parser
 
 def _some(names: list[str]) -> str:
     return ", ".join(map(repr, names[:8])) + (" and more" if len(names) > 8 else "")
-
-
-def _absence(role: str, names: list[str]) -> str:
-    return (
-        f"The {role} table has no column {_some(names)}. Give every table the same columns, "
-        f"or leave one out with --ignore {names[0]!r}."
-    )

@@ -1,33 +1,64 @@
 """Typed tables, and the schema that they share."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from tableleak.arrays import Ints
 from tableleak.errors import InputError
+from tableleak.io.files import FilePath, atomic_path
 from tableleak.io.origin import origin_of
-from tableleak.schema.column import Column, Kind
-from tableleak.schema.parse import column_key
+from tableleak.io.read import file_format
+from tableleak.io.write import write_table
+from tableleak.schema.column import TYPES, Column, Kind, LeftOut, Role
+from tableleak.schema.parse import column_key, with_origin
 from tableleak.schema.reading import Reading
+from tableleak.schema.types import AnyType, DateType, NumberType, refuse_nested
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """One table, in its own column order and spelling, without a saved index.
 
-    In `frame`, numbers are float64, Int64, boolean or (where those lose digits) Decimal; dates are
-    datetime64; the other kinds are str; blanks are NA. `raw` has the same cells as they were given.
+    `raw` has the cells as they were given, and `frame` their values, with NA for blanks.
     """
 
     frame: pd.DataFrame
     raw: pd.DataFrame
-    kinds: Mapping[str, Kind]
+    columns: Mapping[str, Column]
+    """The fitted columns, by this table's names for them and with its own types."""
+    source: object = None
+    """The path or the data frame that the table was read from."""
+
+    @classmethod
+    def of_values(cls, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> Self:
+        """Return a table whose cells are typed values already."""
+        roles = {Kind.IDENTIFIER: Role.PERSON, Kind.TEXT: Role.FREE_TEXT}
+        columns = {
+            n: Column(n, TYPES[kinds[n]](), roles.get(kinds[n], Role.MEASURE))
+            for n in map(str, frame)
+        }
+        return cls(frame, frame, columns)
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: column.kind for name, column in self.columns.items()}
+
+    @cached_property
+    def types(self) -> dict[str, AnyType]:
+        """Each column's type, with the spelling of its cells, which is learnt on first use."""
+        return {n: c.type.learn(self.raw[n], self.frame[n]) for n, c in self.columns.items()}
 
     @property
     def fingerprint(self) -> str:
@@ -36,6 +67,109 @@ class Table:
             return digest
         rows = pd.util.hash_pandas_object(self.frame, index=False).to_numpy()
         return hashlib.sha256(repr(list(self.frame)).encode() + rows.tobytes()).hexdigest()
+
+    def without_ignored(self) -> Self:
+        """Return the table without the columns that the user asked to ignore."""
+        kept = {n: c for n, c in self.columns.items() if c.left_out is not LeftOut.IGNORED}
+        if not kept:
+            raise InputError("Every column is ignored, so there is nothing to work on.")
+        if len(kept) == len(self.columns):
+            return self
+        raw = with_origin(self.raw[list(kept)], origin_of(self.raw), is_bare=False)
+        return replace(self, frame=self.frame[list(kept)], raw=raw, columns=kept)
+
+    def take(self, rows: Ints) -> Self:
+        """Return a table of some of the rows."""
+        frame, raw = (x.iloc[rows].reset_index(drop=True) for x in (self.frame, self.raw))
+        return replace(self, frame=frame, raw=self._changed(raw))
+
+    def with_values(self, frame: pd.DataFrame, rng: np.random.Generator) -> Self:
+        """Return a table of other values, typed like `frame`, and spelled as this one's are."""
+        raw = pd.DataFrame({n: self._cells(n, frame[n], rng) for n in self.columns}, copy=False)
+        columns = {name: replace(c, type=self.types[name]) for name, c in self.columns.items()}
+        return replace(self, frame=frame, raw=self._changed(raw), columns=columns)
+
+    def _changed(self, raw: pd.DataFrame) -> pd.DataFrame:
+        return with_origin(raw, origin_of(self.raw), sha256=None, is_bare=False, extras=())
+
+    def _cells(self, name: str, values: pd.Series, rng: np.random.Generator) -> pd.Series:
+        raw, own, fitted = self.raw[name], self.frame[name], self.types[name]
+        if values.equals(own) and not any(self.columns[name].strays.values()):
+            return raw
+        if raw.dtype == object and not isinstance(fitted, NumberType | DateType):
+            first = ~own.duplicated().to_numpy()  # such cells may be of any type, or of several
+            if ((at := pd.Index(own[first]).get_indexer(pd.Index(values))) >= 0).all():
+                return raw[first].take(at).reset_index(drop=True)
+        refuse_nested(name, fitted)
+        return fitted.format(values, rng, raw.dtype)
+
+    def to_pandas(self, *, keep_signs: bool = False) -> pd.DataFrame:
+        """Return the cells, and nothing else that the source held, for a caller in Python.
+
+        A data frame's cells come with their dtypes, labels and named index. A text file's numbers
+        come as numbers, unless they have leading zeros, stray words or, with `keep_signs`, a
+        currency or a unit.
+        """
+        cells, source = self._typed_cells(keep_signs), self.source
+        if not isinstance(source, pd.DataFrame):
+            return cells
+        cells = cells.rename(columns={str(name): name for name in source.columns})
+        index = [name for name in cells.columns if name not in source.columns]
+        own = [name if name in source.index.names else None for name in index]
+        return cells.set_index(index).rename_axis(own) if index else cells
+
+    def _typed_cells(self, keep_signs: bool) -> pd.DataFrame:
+        columns = {}
+        for name, cells in self._bare_cells().items():
+            fitted = self.types[name]
+            if isinstance(fitted, NumberType):
+                cells = fitted.unspelled(cells, self.frame[name], keep_signs)
+            if fitted.is_from_text and cells.dtype.kind == "O":
+                cells = cells.mask(cells == "").infer_objects()
+            columns[name] = cells
+        return pd.DataFrame(columns, copy=False)
+
+    def _bare_cells(self) -> dict[str, pd.Series]:
+        """Return the columns without unused categories, which are values that no audit saw."""
+        return {
+            str(name): cells.cat.remove_unused_categories() if cells.dtype == "category" else cells
+            for name, cells in self.raw.items()
+        }
+
+    def write(self, path: FilePath) -> None:
+        """Write the cells and nothing else, in the format that the ending names.
+
+        A table that is still all that its text file holds is copied byte for byte.
+        """
+        ending, origin = file_format(Path(path)), origin_of(self.raw)
+        if (content := self._own_file(Path(path))) is not None:
+            with atomic_path(path) as scratch:
+                scratch.write_bytes(content)
+        elif ending in (".csv", ".tsv", ".txt"):
+            write_table(with_origin(pd.DataFrame(self._bare_cells(), copy=False), origin), path)
+        else:
+            cells = self._typed_cells(keep_signs=True)
+            for name in filter(self._fits_a_sheet, self.columns) if ending == ".xlsx" else ():
+                cells[name] = self.frame[name]
+            write_table(cells, path)
+
+    def _own_file(self, path: Path) -> bytes | None:
+        origin = origin_of(self.raw)
+        if origin.is_bare and isinstance(self.source, str | os.PathLike):
+            endings = {(file_format(p), p.suffix.lower()) for p in (path, Path(self.source))}
+            with suppress(OSError):  # the file may have gone or changed since it was audited
+                if len(endings) == 1 and Path(self.source).is_file():
+                    content = Path(self.source).read_bytes()
+                    return content if hashlib.sha256(content).hexdigest() == origin.sha256 else None
+        return None
+
+    def _fits_a_sheet(self, name: str) -> bool:
+        """Whether a text file's dates lose nothing as a workbook's, which begin in 1900."""
+        fitted, values = self.types[name], self.frame[name]
+        if not isinstance(fitted, DateType) or not fitted.is_from_text or fitted.utc:
+            return False
+        is_whole = "year:4" in fitted.layout and not any(self.columns[name].strays.values())
+        return is_whole and not (values < pd.Timestamp(1900, 3, 1)).any()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +181,8 @@ class Tables(Mapping[str, Table]):
     reading: Reading
     group: str | None
     """The column that names a person with several rows, as the user spelled it."""
+    replace_release: Callable[[object, Mapping[str, str]], "Tables"]
+    """What `with_release` calls. It holds the real tables as they were parsed."""
 
     def __getitem__(self, role: str) -> Table:
         return self.tables[role]

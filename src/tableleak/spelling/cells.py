@@ -34,6 +34,11 @@ def replace(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return pc.replace_substring_regex(text, pattern, replacement)
 
 
+def is_blank(text: pd.Series) -> Bools:
+    """Which cells of some text are one of the usual ways to write "no value"."""
+    return np.asarray(text.str.strip().str.lower().isin(BLANKS))
+
+
 def is_filler(counts: Ints) -> Bools:
     """Which of a column's values, by their counts, are far too common to name anyone."""
     usual = np.quantile(counts[counts > 0], 0.5, method="lower") if counts.any() else 1

@@ -1,4 +1,7 @@
-"""The precision at which a number column is compared: the coarser of the tables' own."""
+"""The precision of numbers and times, by which columns are compared, redrawn and generated."""
+
+from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -6,8 +9,8 @@ from tableleak.arrays import Floats, Ints
 
 _MEANT_DIGITS = 12  # a fraction with more was computed, not recorded
 _COMPUTED_DIGITS = 6  # computed values are compared to a millionth of their spread
+_NEARLY_ALL = 0.98  # a generator's few slips do not set a column's precision
 _SAMPLE = 20_000
-_TIME_STEPS = (86_400, 3_600, 60)
 
 
 def scaled(values: Floats, decimals: int | Ints) -> Floats:
@@ -50,29 +53,62 @@ def usual(counts: Ints) -> int:
     return int(np.quantile(counts, 0.9, method="higher"))
 
 
-def common_decimals(real: Floats, release: Floats) -> int:
-    """The real rows' decimals, or the release's where it was rounded to fewer."""
-    real, release = distinct_sample(real), distinct_sample(release)
-    if not len(real):
-        return 0
-    places = decimal_places(real)
-    computed = (significant_digits(real) > _MEANT_DIGITS) & (real % 1 != 0)
-    decimals = 0 if computed.mean() > 0.5 else max(0, int(places[~computed].max()))
-    if computed.any():
-        spread = np.ptp(np.quantile(real[computed], [0.25, 0.75])) or abs(real[computed][0])
-        decimals = max(decimals, _COMPUTED_DIGITS - 1 - int(magnitude(np.array([spread]))[0]))
-    if len(release) and (own := usual(decimal_places(release))) < min(usual(places), decimals):
-        # A handful of values may all be round by chance.
-        decimals = own if len(release) >= 10 else max(own, 0)
-    return min(decimals, 30)
+class Precision:
+    """The precision of some numbers: decimals, a step such as 0.005, and significant digits."""
+
+    def __init__(self, values: Floats) -> None:
+        self.sample = distinct_sample(values)
+        self.places = decimal_places(self.sample)
+        known = self.places if len(self.sample) else np.zeros(1)
+        self.decimals = int(np.quantile(known, _NEARLY_ALL, method="higher"))
+        self._units = np.rint(scaled(self.sample, self.decimals))
+        self.exact = bool(np.abs(self._units).max(initial=0) < 2**53) and abs(self.decimals) <= 22
+
+    @cached_property
+    def digits(self) -> Ints:
+        return significant_digits(self.sample) if len(self.sample) else np.array([17])
+
+    @cached_property
+    def multiple(self) -> int:
+        """The step, in units of the last decimal."""
+        if not self.exact or len(self.sample) < 8:
+            return 1
+        whole = self._units.astype(np.int64)
+        steps, counts = np.unique(np.gcd(whole[1:], whole[:-1]), return_counts=True)
+        likely = steps[np.argsort(-counts)[:8]]
+        return common_step(whole, sorted(likely[likely > 0], reverse=True), _NEARLY_ALL)
+
+    def steps(self, values: Floats) -> Floats:
+        """Return values counted in steps, and not rounded."""
+        return scaled(values, self.decimals) / self.multiple if self.exact else values
+
+    def values(self, steps: Floats) -> Floats:
+        """Return the nearest values that have this precision."""
+        if self.exact:
+            steps = scaled(np.rint(steps) * self.multiple, -self.decimals)
+        if self.multiple == 1 and (digits := int(self.digits.max())) < 15:
+            places = digits - 1 - magnitude(steps)
+            places = np.minimum(places, self.decimals) if self.exact else places
+            steps = scaled(np.rint(scaled(steps, places)), -places)
+        return steps + 0.0
+
+    def decimals_beside(self, release: "Precision") -> int:
+        """Return the decimals of these real values, or the release's where it has fewer."""
+        if not len(self.sample):
+            return 0
+        computed = (self.digits > _MEANT_DIGITS) & (self.sample % 1 != 0)
+        decimals = 0 if computed.mean() > 0.5 else max(0, int(self.places[~computed].max()))
+        if len(long := self.sample[computed]):
+            spread = np.ptp(np.quantile(long, [0.25, 0.75])) or abs(long[0])
+            decimals = max(decimals, _COMPUTED_DIGITS - 1 - int(magnitude(np.array([spread]))[0]))
+        if len(release.sample) and (own := usual(release.places)) < min(
+            usual(self.places), decimals
+        ):
+            # A handful of values may all be round by chance.
+            decimals = own if len(release.sample) >= 10 else max(own, 0)
+        return min(decimals, 30)
 
 
-def common_time_step(real: Floats, release: Floats) -> int:
-    """The coarser of the tables' time steps in seconds: a day, an hour, a minute or a second."""
-
-    def step(seconds: Floats) -> int:
-        known = distinct_sample(seconds)
-        fits = (s for s in _TIME_STEPS if len(known) and np.mean(known % s == 0) >= 0.9)
-        return next(fits, 1)
-
-    return max(step(real), step(release))
+def common_step(values: Floats | Ints, steps: Iterable[int], share: float) -> int:
+    """Return the first of the steps that divides that share of the values, or else 1."""
+    return int(next((s for s in steps if len(values) and np.mean(values % s == 0) >= share), 1))

@@ -1,149 +1,163 @@
-"""Writing new numbers and dates the way a column writes its own."""
+"""How a column writes its numbers or dates, as plain data that can write new ones alike."""
 
 import calendar
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from msgspec import Struct
 
-from tableleak.spelling.numbers import as_floats, number_text
+from tableleak.spelling.numbers import number_text
 
 T = TypeVar("T")
 
-_STUDIED = 300
 _NUMBER = re.compile(r"([^\d.,]*)([\d.,' \xa0\u202f]*\d)(\D*)")
-_MARKS = [(m, g) for g in ("", *",. '\xa0\u202f") for m in ".," if g != m]
-_ZONE = re.compile(r"(.*:\d\d(?:\.\d+)?)( ?(?:z|utc|([+-])(\d\d):?(\d\d)?))", re.IGNORECASE)
+_ZONE = re.compile(r"(.*:\d\d(?:\.\d+)?)( ?(?:z|utc|[+-]\d\d:?(?:\d\d)?))", re.IGNORECASE)
 _TOKEN = re.compile(r"\d+|[a-zA-Z]+|[^\da-zA-Z]+")
 
 
-def _examples(text: pd.Series, typed: pd.Series) -> tuple[list[str], pd.Series]:
-    """Some cells with their values, from the smallest to the largest."""
-    order = np.argsort(as_floats(typed))
-    rows = order[np.linspace(0, len(order) - 1, min(len(order), _STUDIED)).astype(int)]
-    return [str(cell).strip() for cell in text.iloc[rows]], typed.iloc[rows]
-
-
-def _commonest(items: Iterable[T], default: T) -> T:
+def commonest(items: Iterable[T], default: T) -> T:
     return next((item for item, _ in Counter(items).most_common(1)), default)
 
 
-def spell_numbers(new: pd.Series, text: pd.Series, typed: pd.Series) -> pd.Series:
-    """`new` with the marks, padding, currency and minus with which `text` spells `typed`."""
-    cells, values = _examples(text, typed)
-    matches = zip(map(_NUMBER.fullmatch, cells), as_floats(values), strict=True)
-    known = [(m[1], m[2], m[3], value) for m, value in matches if m]
+class NumberStyle(Struct, frozen=True):
+    """What stands round a number's digits."""
 
-    def plain(body: str, marks: tuple[str, str]) -> str:
-        return body.replace(marks[1], "").replace(marks[0], ".")
+    group: str = ""
+    """What separates the thousands."""
+    width: int = 1
+    """The whole part is filled with leading zeros to this length."""
+    decimals: int = 0
+    """The fraction is filled with trailing zeros to this length."""
+    plus: tuple[str, str] = ("", "")
+    """What comes before and after a number from zero up, such as a currency or a unit."""
+    minus: tuple[str, str] = ("-", "")
 
-    def reads(marks: tuple[str, str]) -> int:
-        read = pd.to_numeric(pd.Series([plain(x[1], marks) for x in known]), errors="coerce")
-        return int(np.isclose(read, [abs(x[3]) for x in known], 1e-6, 0).sum())
+    @classmethod
+    def learn(cls, cells: Iterable[str], values: Iterable[float], mark: str) -> Self:
+        """Return the style of some cells, given their values and their decimal mark."""
+        matches = zip(map(_NUMBER.fullmatch, cells), values, strict=True)
+        known = [(m[2].partition(mark), (m[1], m[3]), value) for m, value in matches if m]
+        wholes = [parts[0] for parts, _, _ in known]
+        padded = [len(whole) for whole in wholes if re.match(r"0\d", whole)]
+        width = commonest(padded, 1)
+        decimals = np.quantile([len(x[0][2]) for x in known] or [0], 0.005, method="lower")
+        plus = commonest((signs for _, signs, value in known if value >= 0), ("", ""))
+        return cls(
+            commonest(re.findall(r"\D", "".join(wholes)), ""),
+            width if len(padded) >= sum(len(whole) < width for whole in wholes) else 1,
+            int(decimals),
+            plus,
+            commonest((x[1] for x in known if x[2] < 0), ("-" + plus[0].strip("+"), plus[1])),
+        )
 
-    mark, group = marks = max(_MARKS, key=reads)
-    halves = [plain(x[1], marks).partition(".") for x in known]
-    decimals = int(np.quantile([len(h[2]) for h in halves] or [0], 0.005, method="lower"))
-    width = _commonest((len(h[0]) for h in halves if re.match(r"0\d", h[0])), 1)
-    plus = _commonest(((x[0], x[2]) for x in known if x[3] >= 0), ("", ""))
-    minus = _commonest(((x[0], x[2]) for x in known if x[3] < 0), ("-" + plus[0], plus[1]))
+    def write(self, values: pd.Series, mark: str) -> pd.Series:
+        def spell(number: str) -> str:
+            before, after = self.minus if number[0] == "-" else self.plus
+            whole, _, fraction = number.lstrip("-").partition(".")
+            whole = f"{int(whole):,}".replace(",", self.group) if self.group else whole
+            fraction = fraction.ljust(self.decimals, "0")
+            return f"{before}{whole.zfill(self.width)}{mark if fraction else ''}{fraction}{after}"
 
-    def spell(number: str) -> str:
-        before, after = minus if number[0] == "-" else plus
-        whole, _, fraction = number.lstrip("-").partition(".")
-        whole = f"{int(whole):,}".replace(",", group) if group else whole.zfill(width)
-        fraction = fraction.ljust(decimals, "0")
-        return f"{before}{whole}{mark if fraction else ''}{fraction}{after}"
-
-    codes, distinct = pd.factorize(new)
-    spelled = [spell(number) for number in number_text(pd.Series(distinct)).tolist()]
-    return pd.Series(spelled, dtype="str").take(codes)
-
-
-_Field = Callable[[pd.DatetimeIndex], Any]
-
-
-def _field(part: _Field, spell: Callable[[int], str]) -> _Field:
-    def write(times: pd.DatetimeIndex) -> Any:
-        codes, distinct = pd.factorize(np.asarray(part(times)))
-        return np.array([spell(int(x)) for x in distinct], dtype=object)[codes]
-
-    return write
-
-
-def _digits(part: _Field, *widths: int) -> list[_Field]:
-    return [_field(part, f"{{:0{width}}}".format) for width in widths]
+        codes, distinct = pd.factorize(values)
+        spelled = [spell(number) for number in number_text(pd.Series(distinct)).tolist()]
+        return pd.Series(spelled, dtype="str").take(codes)
 
 
-def _names(part: _Field, names: Iterable[str]) -> list[_Field]:
-    spellings = [[name[:cut] for name in names] for cut in (3, None)]
-    cases = (str.title, str.upper, str.lower)
-    return [_field(part, list(map(case, s)).__getitem__) for s in spellings for case in cases]
+_Spell = Callable[[int], str]
 
 
-def _fraction(width: int) -> _Field:
-    return _field(lambda t: t.microsecond, lambda micro: f"{micro:06}000"[:width])
+def _digits(*widths: int) -> dict[str, _Spell]:
+    return {str(width): f"{{:0{width}}}".format for width in widths}
 
 
-_FIELDS = [
-    _digits(lambda t: t.year, 4) + _digits(lambda t: t.year % 100, 2),
-    _digits(lambda t: t.month, 2, 1) + _names(lambda t: t.month, calendar.month_name),
-    _digits(lambda t: t.day, 2, 1),
-    _digits(lambda t: t.hour, 2, 1) + _digits(lambda t: (t.hour + 11) % 12 + 1, 2, 1),
-    _digits(lambda t: t.minute, 2),
-    _digits(lambda t: t.second, 2),
-    [_fraction(width) for width in range(1, 10)],
-    _names(lambda t: t.hour // 12, ["am", "pm"]),
-    _names(lambda t: t.day_of_week, calendar.day_name),
-]
+def _names(names: Iterable[str]) -> dict[str, _Spell]:
+    return {
+        f"{case.__name__}{cut}": [case(name[:cut]) for name in names].__getitem__
+        for cut in (3, 9)
+        for case in (str.title, str.upper, str.lower)
+    }
 
 
-def spell_dates(new: pd.Series, text: pd.Series, typed: pd.Series) -> pd.Series:
-    """`new` in the layout in which `text` spells `typed`; in ISO 8601 if there is no one layout."""
-    cells, times = _examples(text, typed)
+def _fraction(width: int) -> _Spell:
+    return lambda micro: f"{micro:06}000"[:width]
+
+
+_PARTS: dict[str, dict[str, _Spell]] = {
+    "year": _digits(4) | {"2": lambda year: f"{year % 100:02}"},
+    "month": _digits(2, 1) | _names(calendar.month_name),
+    "day": _digits(2, 1),
+    "hour": _digits(2, 1)
+    | {"dial2": lambda h: f"{h % 12 or 12:02}", "dial1": lambda h: str(h % 12 or 12)},
+    "minute": _digits(2),
+    "second": _digits(2),
+    "microsecond": {str(width): _fraction(width) for width in range(1, 10)},
+    "half": _names(["am"] * 12 + ["pm"] * 12),
+    "day_of_week": _names(calendar.day_name),
+}
+_FIELDS = {f"{part}:{way}": (part, f) for part, ways in _PARTS.items() for way, f in ways.items()}
+
+Layout = tuple[str, ...]
+"""The pieces of a date: fields such as `day:2` and `month:title3`, and the text between them."""
+COMPACT: Layout = ("year:4", "month:2", "day:2")
+CLOCK: Layout = ("hour:2", ":", "minute:2", ":", "second:2")
+ISO: Layout = ("year:4", "-", "month:2", "-", "day:2", " ", *CLOCK, ".", "microsecond:6")
+
+
+def _piece(piece: str, times: pd.DatetimeIndex) -> Any:
+    if piece not in _FIELDS:
+        return piece
+    part, spell = _FIELDS[piece]
+    codes, distinct = pd.factorize(np.asarray(getattr(times, part.replace("half", "hour"))))
+    return np.array([spell(int(x)) for x in distinct], dtype=object)[codes]
+
+
+def _shift(zone: str, utc: bool) -> pd.Timedelta:
+    """Return how far the clock of a zone such as `+05:30` is ahead of the values."""
+    found = re.search(r"([+-]\d\d):?(\d\d)?", zone) if utc else None
+    ahead = pd.Timedelta(f"{found[1]}:{found[2] or '00'}:00" if found else 0)
+    return ahead.as_unit("s")  # nanoseconds would not reach the year 9999
+
+
+def write_dates(values: pd.Series, layout: Layout, utc: bool) -> pd.Series:
+    """Write dates in a layout. If they are in `utc`, they move to the zone that ends it."""
+    clock = pd.DatetimeIndex(values + _shift(layout[-1], utc))
+    spelled = np.full(len(values), "", dtype=object)
+    for piece in layout:
+        spelled += _piece(piece, clock)
+    return pd.Series(spelled, dtype="str")
+
+
+def date_layouts(cells: list[str], values: pd.Series, utc: bool) -> Iterator[Layout]:
+    """Yield the layouts in which some cells show their values, from the commonest down."""
     if all(re.fullmatch(r"\d{8}(\.0)?", cell) for cell in cells):
-        compact = pd.Series(pd.DatetimeIndex(new).strftime("%Y%m%d"), dtype="str")
-        return compact if isinstance(text.iloc[0], str) else compact.astype(int)
-    zones = [_ZONE.fullmatch(cell) for cell in cells]
-    tokens = [_TOKEN.findall(z[1] if z else cell) for z, cell in zip(zones, cells, strict=True)]
-    layouts = [(len(t), z[2] if z else "") for t, z in zip(tokens, zones, strict=True)]
-    count, suffix = layout = _commonest(layouts, (0, ""))
-    rows = [row for row, other in enumerate(layouts) if other == layout]
-    grid = np.array([tokens[row] for row in rows], dtype=object).reshape(len(rows), count)
-    # Times with a zone were read either as the clock showed them or in UTC.
-    shifts = [pd.Timedelta(0).as_unit("s")]  # nanoseconds would not reach the year 9999
-    if rows and (zone := zones[rows[0]]) and zone[3]:
-        shifts.append(pd.Timedelta(f"{zone[3]}{zone[4]}:{zone[5] or '00'}:00").as_unit("s"))
-    for shift in shifts:
-        if pieces := _layout(grid, pd.DatetimeIndex(times.iloc[rows] + shift)):
-            clock = pd.DatetimeIndex(new + shift)
-            spelled = np.full(len(new), "", dtype=object)
-            for piece in [*pieces, suffix]:
-                spelled += piece if isinstance(piece, str) else piece(clock)
-            return pd.Series(spelled, dtype="str")
-    return new.astype("str")
+        yield COMPACT
+    zoned = [z.groups() if (z := _ZONE.fullmatch(cell)) else (cell, "") for cell in cells]
+    tokens = [_TOKEN.findall(cell) for cell, _ in zoned]
+    shapes = [(len(each), zone) for each, (_, zone) in zip(tokens, zoned, strict=True)]
+    for shape, _ in Counter(shapes).most_common(5):
+        rows = [row for row, other in enumerate(shapes) if other == shape]
+        clock = pd.DatetimeIndex(values.iloc[rows] + _shift(shape[1], utc))
+        if layout := _layout(np.array([tokens[row] for row in rows], dtype=object), clock):
+            yield (*layout, shape[1]) if shape[1] else layout
 
 
-def _layout(grid: Any, times: pd.DatetimeIndex) -> list[_Field | str]:
-    """For each column of tokens, the field that it shows or the text that it repeats."""
-    unused = [[(field, field(times)) for field in fields] for fields in _FIELDS]
-    pieces: list[_Field | str] = []
+def _layout(grid: Any, times: pd.DatetimeIndex) -> Layout:
+    """Return, for each column of tokens, the field that it shows or the text that it repeats."""
+    unused = {field: _piece(field, times) for field in _FIELDS}
+    pieces = []
     for tokens in grid.T:
-        fits = [
-            (np.mean(shown == tokens), -kind, field)
-            for kind, fields in enumerate(unused)
-            for field, shown in fields
-        ]
-        share, kind, field = max(fits, key=lambda fit: fit[:2], default=(0, 0, _fraction(1)))
-        literal = _commonest(tokens, "")
-        if share >= 0.9:
+        shares = {field: np.mean(shown == tokens) for field, shown in unused.items()}
+        field = max(shares, key=shares.__getitem__, default="")
+        literal = commonest(tokens, "")
+        if shares.get(field, 0) >= 0.9:
             pieces.append(field)
-            unused[-kind] = []
+            unused = {f: x for f, x in unused.items() if _FIELDS[f][0] != _FIELDS[field][0]}
         elif np.mean(tokens == literal) >= 0.9 and not literal.isdigit():
             pieces.append(literal)
         else:
-            return []
-    return pieces
+            return ()
+    return tuple(pieces)

@@ -4,32 +4,65 @@ import math
 import re
 import string
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from tableleak.defenses.protocol import Change
+from tableleak.schema import Role, Table
+from tableleak.spelling.cells import is_blank
+
 _TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
+_SERIAL = re.compile(r"(.*?)(\d{1,18})(\.0+|\D*)$")
 _DIGIT, _LEADING, _UPPER, _LOWER = map(chr, range(4))  # masks, numbered like the alphabets
 _STUDIED = 2_000
 _SPARSE = 1_000  # made-up values meet a real one in fewer than one table of this many
 _TRIES = 3
 
 
+@dataclass(frozen=True)
+class Identifiers:
+    """Makes up every person's values and nothing else, for a release that leaks nothing else."""
+
+    def apply(self, table: Table, rng: np.random.Generator) -> Change:
+        people = [name for name, column in table.columns.items() if column.role is Role.PERSON]
+        frame = table.frame.copy()
+        for name in people:
+            frame[name] = fresh_identifiers(frame[name], rng)
+        return Change(frame, [made_up_note(name, "identifiers") for name in people])
+
+    def __str__(self) -> str:
+        return "identifiers only"
+
+
 def fresh_identifiers(
-    column: pd.Series, rng: np.random.Generator, rows: int | None = None
+    column: pd.Series, rng: np.random.Generator, rows: int | None = None, role: Role = Role.PERSON
 ) -> pd.Series:
     """Replace a text column's identifiers with made-up ones that look like them.
 
-    Blanks stay blank, and cells that were equal stay equal. A column that only numbers the rows
-    is kept. With `rows`, the result has that many cells, and repeats no identifier.
+    Blanks stay blank, and cells that were equal stay equal. Row numbers count on from the lowest.
+    With `rows`, the result has that many cells, and repeats no identifier.
     """
-    if (start := counts_from(column)) is not None:
-        return pd.Series(np.arange(len(column) if rows is None else rows) + start).astype("str")
     codes, distinct = pd.factorize(column)
+    count = len(column) if rows is None else rows
+    if role is Role.ROW_NUMBER and (counted := _count_on(distinct, count)):
+        return pd.Series(counted, dtype="str")
     if rows is not None:
         codes = np.where(rng.choice(codes, rows) < 0, -1, np.arange(rows))
     made = Lookalikes(pd.Series(distinct), unique=True).make(int(codes.max(initial=-1)) + 1, rng)
-    return pd.Series(np.array([*made, None], dtype=object)[codes], dtype="str")
+    fresh = pd.Series(np.array([*made, None], dtype=object)[codes], dtype="str")
+    return fresh if rows is not None else fresh.mask(is_blank(column), column.to_numpy())
+
+
+def _count_on(distinct: pd.Index, rows: int) -> list[str]:
+    """Return row numbers from the lowest of some on, with its prefix and leading zeros."""
+    numbered = distinct[distinct.str.contains(r"\d")]
+    lengths = numbered.str.len()
+    if not len(numbered) or not (found := _SERIAL.match(numbered[lengths == lengths.min()].min())):
+        return []
+    before, digits, after = found.groups()
+    return [f"{before}{int(digits) + row:0{len(digits)}}{after}" for row in range(rows)]
 
 
 def made_up_note(name: str, what: str) -> str:
@@ -39,21 +72,14 @@ def made_up_note(name: str, what: str) -> str:
     )
 
 
-def counts_from(column: pd.Series) -> int | None:
-    """0 or 1, if the column just numbers the rows from there."""
-    for start in (0, 1):
-        if len(column) and column.iloc[:1].tolist() == [str(start)]:
-            counter = pd.Series(np.arange(len(column)) + start, column.index).astype("str")
-            return start if column.eq(counter).all() else None
-    return None
-
-
 class Lookalikes:
     """Makes text with the lengths, the punctuation and the commonest words of some distinct values.
 
     A word is kept only if a good share of the values have it, as `example.com` or `Mrs`. Values
-    that are to be `unique` get longer than any real one where chance could otherwise hit one:
-    avoiding the real values instead would show them as the gaps.
+    that are to be `unique` name people, and common words alone make a real name: they keep only a
+    word that a fifth of them have in one place, and never all of their words. They get longer than
+    any real one where chance could otherwise hit one: avoiding the real values instead would show
+    them as the gaps.
     """
 
     def __init__(self, distinct: pd.Series, *, unique: bool) -> None:
@@ -63,7 +89,7 @@ class Lookalikes:
         in_place = Counter(pair for tokens in studied for pair in enumerate(tokens))
 
         def is_kept(place: int, token: str) -> bool:
-            if token.isalpha() and len(token) > 2:
+            if token.isalpha() and len(token) > 2 and not unique:
                 return anywhere[token] >= max(10, len(studied) / 50)
             return not token.isalnum() or in_place[place, token] >= max(10, len(studied) / 5)
 
@@ -73,6 +99,9 @@ class Lookalikes:
             seen = "".join(sorted(used.intersection(letters)))  # so that hexadecimal stays so
             self.alphabets.append(seen if len(seen) >= 6 else letters)
         self.shapes = [[t if is_kept(i, t) else _mask(t) for i, t in enumerate(x)] for x in studied]
+        for shape, tokens in zip(self.shapes, studied, strict=True):
+            if unique and shape == tokens:
+                shape[:] = [_mask(token) if token.isalnum() else token for token in tokens]
         # Any kept word may stand for another in the same place, so that no sentence is handed on.
         self.words: dict[tuple[int, int], list[str]] = defaultdict(list)
         for place, token in (pair for shape in self.shapes for pair in enumerate(shape)):

@@ -5,55 +5,13 @@ import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.spelling.cells import FEWEST
-from tableleak.spelling.precision import (
-    decimal_places,
-    distinct_sample,
-    magnitude,
-    scaled,
-    significant_digits,
-)
+from tableleak.spelling.precision import Precision, decimal_places
 
 _SCALE_POINTS = 20  # a column with no more values than this may be a scale, or codes
-_NEARLY_ALL = 0.98  # a generator's few slips do not set a column's precision
 _NARROWEST = 5  # rows in the outermost bin
 # Densities exp(rate * x) from 0 to 1, and their means. A steeper one would heap values on an edge.
 _RATES = np.linspace(-15, 15, 300)
 _MEANS = 1 / -np.expm1(-_RATES) - 1 / _RATES
-
-
-class Grid:
-    """The precision of some numbers: decimals, a step such as 0.005, and significant digits."""
-
-    def __init__(self, values: Floats) -> None:
-        sample = distinct_sample(values)
-        self.decimals, self.multiple, self.digits, self.exact = 0, 1, 17, True
-        if not len(sample):
-            return
-        self.digits = int(significant_digits(sample).max())
-        places = decimal_places(sample)
-        self.decimals = int(np.quantile(places, _NEARLY_ALL, method="higher"))
-        units = np.rint(scaled(sample, self.decimals))
-        self.exact = bool(np.abs(units).max() < 2.0**53) and abs(self.decimals) <= 22
-        if self.exact and len(sample) >= 8:
-            whole = units.astype(np.int64)
-            steps, counts = np.unique(np.gcd(whole[1:], whole[:-1]), return_counts=True)
-            likely = steps[np.argsort(-counts)[:8]]
-            fits = [s for s in likely if s and np.mean(whole % s == 0) >= _NEARLY_ALL]
-            self.multiple = int(max(fits, default=1))
-
-    def steps(self, values: Floats) -> Floats:
-        """Values in steps of the grid, not rounded."""
-        return scaled(values, self.decimals) / self.multiple if self.exact else values
-
-    def values(self, steps: Floats) -> Floats:
-        """The nearest values on the grid."""
-        if self.exact:
-            steps = scaled(np.rint(steps) * self.multiple, -self.decimals)
-        if self.multiple == 1 and self.digits < 15:
-            places = self.digits - 1 - magnitude(steps)
-            places = np.minimum(places, self.decimals) if self.exact else places
-            steps = scaled(np.rint(scaled(steps, places)), -places)
-        return steps + 0.0
 
 
 class Marginal:
@@ -84,7 +42,7 @@ class Marginal:
         else:
             values = np.sort(values)
             for part in _by_precision(rest):
-                grid = Grid(part if len(np.unique(part)) >= 10 else counted)
+                grid = Precision(part if len(np.unique(part)) >= 10 else counted)
                 repeated = values[np.isin(values, part)]
                 self.curves.append(_Curve(part, repeated, self.masses, grid, *widths))
             held = values.searchsorted(self.masses, "right") - values.searchsorted(self.masses)
@@ -112,7 +70,7 @@ def _are_masses(distinct: Floats, counts: Ints, common: int, wide: int) -> Bools
     frequent: Bools = counts >= max(10, common, np.sqrt(counts.sum()) / 2)
     if frequent.any():
         around = pd.Series(counts).rolling(7, center=True, min_periods=1).median().to_numpy()
-        grid = Grid(distinct)
+        grid = Precision(distinct)
         gaps = np.diff(grid.steps(distinct), prepend=-np.inf, append=np.inf)
         alone = (np.minimum(gaps[1:], gaps[:-1]) > 2) | (not grid.exact)
         frequent &= alone | (counts >= 3 * around) | (counts >= min(wide, counts.sum() / 10))
@@ -136,7 +94,13 @@ class _Curve:
     """
 
     def __init__(
-        self, counted: Floats, values: Floats, masses: Floats, grid: Grid, narrow: int, wide: int
+        self,
+        counted: Floats,
+        values: Floats,
+        masses: Floats,
+        grid: Precision,
+        narrow: int,
+        wide: int,
     ) -> None:
         self.grid, self.rows = grid, len(values)
         # The point masses are cut out of the axis, so that nothing smooth lands on them.

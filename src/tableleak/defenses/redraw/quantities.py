@@ -31,7 +31,7 @@ class Quantity:
         return pd.Series(values).astype(self.dtype)
 
 
-class Moment(Quantity):
+class DayAndTime(Quantity):
     """Dates, as a day and a time of day: smoothing them as one would erase the daily rhythm.
 
     Days are counted on the column's own calendar, so that working days, weeks and firsts of the
@@ -97,6 +97,6 @@ def quantity(column: pd.Series) -> Quantity:
     if column.isna().all():
         return Quantity(column)
     if column.dtype.kind == "M":
-        return Moment(column)
+        return DayAndTime(column)
     is_long = column.dtype.kind in "iO" and np.nanmax(np.abs(as_floats(column))) >= EXACT_BELOW
     return LongNumber(column) if is_long else Quantity(column)

@@ -6,6 +6,7 @@ their shares in the group, and rare ones never. Identifiers and free text are ma
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,18 +14,19 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.defenses.redraw.identifiers import counts_from, fresh_identifiers, made_up_note
+from tableleak.defenses.protocol import Change
+from tableleak.defenses.redraw.identifiers import fresh_identifiers, made_up_note
 from tableleak.defenses.redraw.labels import Labels
-from tableleak.defenses.redraw.marginals import Grid, Marginal
+from tableleak.defenses.redraw.marginals import Marginal
 from tableleak.defenses.redraw.neighbourhoods import Neighbourhoods
-from tableleak.defenses.redraw.quantities import LongNumber, Moment, quantity
+from tableleak.defenses.redraw.quantities import DayAndTime, LongNumber, quantity
 from tableleak.defenses.redraw.rules import Ordering, find_lookups, find_orderings, keep_orderings
-from tableleak.defenses.redraw.scores import normal_scores, relevance, steady
-from tableleak.defenses.spelling import for_python, respell
+from tableleak.defenses.redraw.scores import match_moments, normal_scores, relevance
 from tableleak.errors import InputError
-from tableleak.schema import Kind, Reading, Table, load_table
+from tableleak.schema import Kind, Reading, Role, Table, load_table
 from tableleak.seeds import secret_rng
 from tableleak.spelling.cells import FEWEST
+from tableleak.spelling.precision import Precision
 
 NEIGHBOURS = 30
 _ROWS_AN_AXIS = 10
@@ -47,10 +49,30 @@ def redraw(
     This does not test the result; `tableleak.protect` chooses the strength, and does. Without a
     `seed`, the noise comes from the operating system.
     """
-    rng = secret_rng(seed)
-    loaded = load_table(table, "synthetic", reading)
-    frame = Redrawer(loaded, neighbours, blur, rng).release(rng)
-    return for_python(respell(frame, loaded, rng), frame, table)
+    rng, loaded = secret_rng(seed), load_table(table, "synthetic", reading).without_ignored()
+    return loaded.with_values(Redraw(neighbours, blur).apply(loaded, rng).frame, rng).to_pandas()
+
+
+@dataclass(frozen=True)
+class Redraw:
+    """Redraw at one strength, as `Redrawer` describes it."""
+
+    neighbours: int = NEIGHBOURS
+    blur: float = 0.0
+
+    def apply(self, table: Table, rng: np.random.Generator) -> Change:
+        """Draw in random order, or a row's number would tell whom it was drawn from around."""
+        redrawer = Redrawer(table, self.neighbours, self.blur, rng)
+        drawn = redrawer.draw(rng)
+        shuffled = drawn.iloc[rng.permutation(len(drawn))].reset_index(drop=True)
+        for name in (n for n, role in redrawer.identifiers.items() if role is Role.ROW_NUMBER):
+            shuffled[name] = drawn[name]
+        labels = redrawer.labels.items()
+        made_up = [n for n, each in labels if each.maker and table.kinds[n] is Kind.CATEGORY]
+        return Change(shuffled, redrawer.notes(), made_up)
+
+    def __str__(self) -> str:
+        return f"{self.neighbours:,} neighbours" + (f", blur {self.blur:g}" if self.blur else "")
 
 
 class Redrawer:
@@ -81,12 +103,12 @@ class Redrawer:
         self.common = max(FEWEST, min(neighbours // 20, len(self.pool) // 50))
 
         ordered = [n for n in kinds if kinds[n] in (Kind.NUMBER, Kind.DATE)]
-        self.identifiers = [n for n in kinds if kinds[n] is Kind.IDENTIFIER]
+        self.identifiers = {n: c.role for n, c in table.columns.items() if c.role.is_made_up}
         self.quantities = {name: quantity(self.frame[name]) for name in ordered}
         self.labels = {
             name: Labels(self.frame[name], self.pool, self.common, kinds[name] is Kind.TEXT)
             for name in kinds
-            if kinds[name] in (Kind.CATEGORY, Kind.TEXT)
+            if name not in ordered and name not in self.identifiers
         }
         self.parts = {n: [self._smooth(p) for p in q.parts] for n, q in self.quantities.items()}
         self.orderings = [rule for dates in (False, True) for rule in self._orderings(dates)]
@@ -114,7 +136,7 @@ class Redrawer:
         points = np.hstack([np.nan_to_num(self.scores), self._places(self.codes.T, len(self.pool))])
         self.groups = Neighbourhoods(points * relevance(points, owners), neighbours, rng)
         # With few rows a column, an exact covariance would itself tell who is in the table.
-        self.is_steadied = not blur and len(self.pool) >= _ROWS_AN_AXIS * len(owners)
+        self.matches_moments = not blur and len(self.pool) >= _ROWS_AN_AXIS * len(owners)
 
     def _places(self, codes: Iterable[Ints], rows: int) -> Floats:
         places = (axes[each] for axes, each in zip(self.axes.values(), codes, strict=True))
@@ -127,7 +149,7 @@ class Redrawer:
         return Marginal(values, values[self.pool], self.size, self.common)
 
     def _orderings(self, dates: bool) -> list[Ordering]:
-        alike = {n: q for n, q in self.quantities.items() if isinstance(q, Moment) == dates}
+        alike = {n: q for n, q in self.quantities.items() if isinstance(q, DayAndTime) == dates}
         return find_orderings(
             {n: q.values for n, q in alike.items() if not isinstance(q, LongNumber)}
         )
@@ -136,28 +158,28 @@ class Redrawer:
         lower, upper = (self.quantities[name].values for name in (rule.lower, rule.upper))
         return upper - lower
 
-    def _gaps(self) -> dict[Ordering, tuple[Marginal, Grid]]:
+    def _gaps(self) -> dict[Ordering, tuple[Marginal, Precision]]:
         """Orderings so tight that the gap is what matters, as the length of a taxi ride does."""
         tightest: dict[str, Ordering] = {}
         for rule in sorted(self.orderings, key=lambda rule: -float(np.nanstd(self._gap(rule)))):
             upper = self.quantities[rule.upper]
-            is_free = isinstance(upper, Moment) or not len(self.parts[rule.upper][0].masses)
+            is_free = isinstance(upper, DayAndTime) or not len(self.parts[rule.upper][0].masses)
             if np.nanstd(self._gap(rule)) <= is_free * _TIGHT * np.nanstd(upper.values):
                 tightest[rule.upper] = rule
         gaps = {}
         for rule in (rule for rule in self.orderings if rule in tightest.values()):
-            grid = Grid(self.quantities[rule.upper].values)
+            grid = Precision(self.quantities[rule.upper].values)
             gaps[rule] = self._smooth(grid.values(grid.steps(self._gap(rule)))), grid
         return gaps
 
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
         """A new table, typed like `table.frame`. Row i is drawn from around row i."""
         drawn, codes = self.groups.draw(self.homes, self.scores, self.codes, self.blur, rng)
-        if self.is_steadied:
+        if self.matches_moments:
             new, old = (
                 self._places(each.T, len(drawn)) for each in (codes, self.codes[self.homes])
             )
-            drawn = steady(drawn, new, self.scores[self.homes], old)
+            drawn = match_moments(drawn, new, self.scores[self.homes], old)
         # All columns break ties alike, so those that agree go on agreeing.
         ties = 1e-9 * rng.random(len(self.frame))
         scores = dict(zip(self.slots, drawn.T + ties, strict=True))
@@ -188,25 +210,14 @@ class Redrawer:
 
         columns = {name: self.quantities[name].typed(values) for name, values in numbers.items()}
         columns |= {name: self.labels[name].typed(each, rng) for name, each in labels.items()}
-        columns |= {name: fresh_identifiers(self.frame[name], rng) for name in self.identifiers}
+        for name, role in self.identifiers.items():
+            columns[name] = fresh_identifiers(self.frame[name], rng, role=role)
         return pd.DataFrame({name: columns[name] for name in self.frame.columns}, copy=False)
-
-    def release(self, rng: np.random.Generator) -> pd.DataFrame:
-        """A draw in random order, or a row's number would tell whom it was drawn from around."""
-        drawn = self.draw(rng)
-        counters = {n: drawn[n] for n in self.identifiers if drawn[n].equals(self.frame[n])}
-        shuffled = drawn.iloc[rng.permutation(len(drawn))].reset_index(drop=True)
-        for name, counter in counters.items():
-            shuffled[name] = counter
-        return shuffled
 
     def notes(self) -> list[str]:
         """What a draw does not keep, in words that hold no cell value."""
-        told = [
-            made_up_note(name, "identifiers")
-            for name in self.identifiers
-            if counts_from(self.frame[name]) is None
-        ]
+        people = (name for name, role in self.identifiers.items() if role is Role.PERSON)
+        told = [made_up_note(name, "identifiers") for name in people]
         for name, labels in self.labels.items():
             if labels.maker:
                 told.append(made_up_note(name, "text in place of its rare values"))

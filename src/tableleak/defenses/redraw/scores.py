@@ -42,7 +42,7 @@ def relevance(points: Floats, owners: list[str]) -> Floats:
     return weights
 
 
-def steady(new: Floats, new_labels: Floats, old: Floats, old_labels: Floats) -> Floats:
+def match_moments(new: Floats, new_labels: Floats, old: Floats, old_labels: Floats) -> Floats:
     """`new` scores with the covariance of the `old`, and with the same means for each label.
 
     A draw adds sampling error of its own to the release's, and this takes the linear part out.

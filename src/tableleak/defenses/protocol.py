@@ -1,0 +1,24 @@
+"""What a repair and a benchmark ask of a defense."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from tableleak.schema import Table
+
+
+class Change(NamedTuple):
+    frame: pd.DataFrame
+    """The new values, typed like the table's."""
+    notes: Sequence[str] = ()
+    """What the change does not keep, in words that hold no cell value."""
+    made_up: Sequence[str] = ()
+    """The columns of labels that now mostly hold made-up text."""
+
+
+class Defense(Protocol):
+    """A method at one strength. It reads only the table, and hands on no value of a person."""
+
+    def apply(self, table: Table, rng: np.random.Generator) -> Change: ...

@@ -1,0 +1,156 @@
+"""All that a generator's table may hold, and how it is spelled, as learnt from rows."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tableleak.defenses.redraw.identifiers import Lookalikes, fresh_identifiers
+from tableleak.defenses.redraw.rules import Ordering, find_orderings, keep_orderings
+from tableleak.generators.fields import CLOCKS, AnyField, Category, Date, Field, Number, Text
+from tableleak.io.files import FilePath
+from tableleak.io.origin import Origin, origin_of
+from tableleak.schema import Column, Kind, Table
+from tableleak.schema.parse import with_origin
+from tableleak.schema.types import RawColumn, refuse_nested
+from tableleak.spelling.cells import is_blank
+from tableleak.spelling.numbers import as_floats, number_text
+from tableleak.spelling.precision import common_step
+
+OTHER = "(other)"
+_LEVELS = 16  # so few numbers, each seen five times on average, are a scale
+_SPECIMENS = 500
+
+
+class Domain(Struct, frozen=True):
+    fields: tuple[AnyField, ...]
+    rows: int
+    """The size of the training table, and of a release unless another is asked for."""
+    orderings: tuple[Ordering, ...] = ()
+    delimiter: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [field.name for field in self.fields]
+
+    def cells(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Typed rows as cells."""
+        return pd.DataFrame({field.name: field.cells(frame[field.name]) for field in self.fields})
+
+    def release(self, cells: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+        """Return a whole release from its cells, with its made-up values, spelled for a caller."""
+        cells = cells.reset_index(drop=True).astype("str")
+        columns = {f.name: f.values(_make_up(f, cells[f.name], rng)) for f in self.fields}
+        ordered = {name for rule in self.orderings for name in (rule.lower, rule.upper)}
+        before = {name: as_floats(columns[name]) for name in ordered}
+        after = {name: values.copy() for name, values in before.items()}
+        keep_orderings(after, list(self.orderings), rng)
+        for name in ordered:  # each mended value is one that another row holds
+            order = np.argsort(before[name])
+            donors = order[np.searchsorted(before[name][order], after[name])]
+            rows = np.where(after[name] == before[name], cells.index, donors)
+            columns[name] = columns[name].take(rows).set_axis(cells.index)
+        raw = {field.name: field.type.format(columns[field.name], rng) for field in self.fields}
+        return self._table(columns, raw).to_pandas(keep_signs=True)
+
+    def write(self, release: pd.DataFrame, path: FilePath) -> None:
+        """Write a release, and give its numbers the spelling that a text file's had."""
+        raw, rng = dict(release.items()), np.random.default_rng(0)
+        for field in self.fields:
+            if field.type.holder == "text" and raw[field.name].dtype.kind in "bif":
+                raw[field.name] = field.type.format(raw[field.name], rng)
+        values = {field.name: field.type.parse(RawColumn(raw[field.name])) for field in self.fields}
+        self._table(values, {field.name: raw[field.name] for field in self.fields}).write(path)
+
+    def _table(self, values: dict[str, pd.Series], raw: dict[str, pd.Series]) -> Table:
+        cells = with_origin(pd.DataFrame(raw), Origin(delimiter=self.delimiter))
+        columns = {field.name: Column(field.name, field.type, field.role) for field in self.fields}
+        return Table(pd.DataFrame(values), cells, columns)
+
+
+def learn_domain(
+    table: Table, redrawn: Sequence[pd.DataFrame] = (), max_decimals: int | None = None
+) -> Domain:
+    """Return the domain of a table or, given `redrawn` copies of it, of those.
+
+    Ranges and labels then come from the copies, so that a value that redrawing withholds is not
+    in the vocabulary either.
+    """
+    frame = pd.concat(redrawn, ignore_index=True) if redrawn else table.frame
+    fields = []
+    for name, column in table.columns.items():
+        values, fitted = frame[name].dropna(), table.types[name]
+        refuse_nested(name, fitted)
+        field: AnyField
+        if values.empty:
+            field = Category(name=name, labels=())
+        elif column.kind is Kind.NUMBER:
+            field = _number(name, values, max_decimals)
+            if values.nunique() <= min(_LEVELS, len(table) / 5):
+                field = replace(field, levels=_levels(field, values))
+        elif column.kind is Kind.DATE:
+            field = _date(name, values)
+        else:
+            field = _strings(name, column, values, table.frame[name] if redrawn else None)
+        blanks = 1 - len(values) / len(frame)
+        fields.append(replace(field, blanks=blanks, type=fitted, role=column.role))
+    orderings = [
+        rule
+        for kind in ((Kind.NUMBER, Kind.DATE) if redrawn else ())
+        for rule in find_orderings(
+            {name: as_floats(table.frame[name]) for name, own in table.kinds.items() if own is kind}
+        )
+    ]
+    return Domain(tuple(fields), len(table), tuple(orderings), origin_of(table.raw).delimiter)
+
+
+def _number(name: str, values: pd.Series, max_decimals: int | None) -> Number:
+    texts = number_text(values.drop_duplicates())
+    decimals = int(texts.str.partition(".")[2].str.len().max())
+    decimals = decimals if max_decimals is None else min(decimals, max_decimals)
+    low, high = number_text(pd.Series([values.min(), values.max()], dtype=values.dtype))
+    field = Number(name=name, low=low, high=high, decimals=decimals)
+    significant = int(texts.str.replace(r"\D", "", regex=True).str.strip("0").str.len().max())
+    is_wide = len(field.radices) > significant + 8
+    return replace(field, significant=significant) if is_wide else field
+
+
+def _levels(field: Number, column: pd.Series) -> tuple[str, ...]:
+    cells = {field.cell(field.code(cell)) for cell in field.cells(column.drop_duplicates())}
+    return tuple(sorted(cells, key=Decimal))
+
+
+def _date(name: str, values: pd.Series) -> Date:
+    times = values.to_numpy().astype("datetime64[us]")
+    steps = {size: step for step, (size, _) in CLOCKS.items()}
+    step = steps[common_step(times.astype(np.int64), steps, 1)]
+    return Date(name=name, low=str(times.min()), high=str(times.max()), step=step)
+
+
+def _strings(name: str, column: Column, values: pd.Series, real: pd.Series | None) -> AnyField:
+    if real is None and column.kind is not Kind.CATEGORY:
+        alphabet = "".join(sorted(set("".join(values))))
+        return Text(name=name, alphabet=alphabet, length=int(values.str.len().max()))
+    distinct = values.drop_duplicates()
+    made_up = ~distinct.isin(distinct if real is None else real)
+    made_up |= column.role.is_made_up & ~is_blank(distinct)
+    labels = sorted(distinct[~made_up])
+    if made_up.any():
+        labels.append(OTHER + "*" * (OTHER in labels))
+    specimens = tuple(distinct[made_up].head(_SPECIMENS))
+    return Category(name=name, labels=tuple(labels), specimens=specimens)
+
+
+def _make_up(field: Field, cells: pd.Series, rng: np.random.Generator) -> pd.Series:
+    if not isinstance(field, Category) or not field.specimens:
+        return cells
+    cells, open_ = cells.copy(), cells == field.labels[-1]
+    specimens, count = pd.Series(field.specimens, dtype="str"), int(open_.sum())
+    if field.role.is_made_up:
+        cells[open_] = fresh_identifiers(specimens, rng, count, field.role).to_numpy()
+    else:
+        cells[open_] = Lookalikes(specimens, unique=False).make(count, rng)
+    return cells

@@ -1,0 +1,42 @@
+"""Options from a file or a caller, checked against their types."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, get_args, get_type_hints
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from tableleak.errors import InputError
+
+Count = Annotated[int, Meta(ge=1, description="a whole number from 1 up")]
+Whole = Annotated[int, Meta(ge=0, lt=2**32, description="a whole number from 0 up")]
+Positive = Annotated[float, Meta(gt=0, lt=1e300, description="a number above 0")]
+
+
+def option_faults(options: Mapping[str, Any], shape: type | Mapping[str, Any]) -> list[str]:
+    """List the options that `shape`, a class or types by name, does not have or does not allow."""
+    types = shape if isinstance(shape, Mapping) else get_type_hints(shape, include_extras=True)
+    known, faults = [name for name in types if not name.startswith("_")], []
+    for name, value in options.items():
+        if name not in known:
+            faults.append(f"There is no option {name!r}. Options: {', '.join(known) or 'none'}.")
+            continue
+        try:
+            msgspec.convert(value.item() if isinstance(value, np.generic) else value, types[name])
+        except msgspec.ValidationError as error:
+            wanted = _description(types[name])
+            told = f"must be {wanted}" if wanted else f"is wrong: {str(error).lower()}"
+            faults.append(f"The option {name} {told}.")
+    return faults
+
+
+def check_options(options: Mapping[str, Any], shape: type | Mapping[str, Any]) -> None:
+    if faults := option_faults(options, shape):
+        raise InputError(*faults)
+
+
+def _description(hint: Any) -> str | None:
+    if isinstance(hint, Meta):
+        return hint.description
+    return next(filter(None, map(_description, reversed(get_args(hint)))), None)

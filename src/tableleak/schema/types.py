@@ -1,0 +1,273 @@
+"""A column's type: how its cells are read as values, and how other values are written like them.
+
+A type is plain data that can be stored, and it holds no value that only a row or two have. Reading
+settles what `parse` needs. `learn` adds what `format` needs, which an audit never pays for.
+"""
+
+import datetime
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tableleak.errors import InputError
+from tableleak.spelling.cells import BLANKS, FEWEST, Cells
+from tableleak.spelling.dates import CENTURY, Dates
+from tableleak.spelling.numbers import Numbers, as_floats
+from tableleak.spelling.styles import ISO, Layout, NumberStyle, commonest, date_layouts, write_dates
+
+_STUDIED = 300
+# The Python types that a cell may have, each with the way to make one from a label's text.
+_HOLDERS: dict[str, tuple[Any, Any]] = {
+    "bool": (bool | np.bool_, lambda text: text.lower() == "true"),
+    "int": (int | np.integer, int),
+    "float": (float | np.floating, float),
+    "decimal": (Decimal, Decimal),
+    "duration": (datetime.timedelta, lambda text: pd.Timedelta(float(text), "s")),
+    "datetime": (datetime.datetime, pd.Timestamp),
+    "date": (datetime.date, datetime.date.fromisoformat),
+    "time": (datetime.time, datetime.time.fromisoformat),
+    "bytes": (bytes, bytes.fromhex),
+    "nested": (list | tuple | dict | set | np.ndarray, None),
+    "text": (object, None),
+}
+
+
+class RawColumn:
+    """A column's distinct cells, which are read as numbers or as dates at most once."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.cells = Cells(column)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers(self.cells)
+
+    @cached_property
+    def dates(self) -> Dates:
+        return Dates(self.cells)
+
+
+class ColumnType(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
+    """What all types share: how a cell is held, and how a blank is marked."""
+
+    is_from_text: bool = False
+    """Whether the cells come from a file that holds everything as text, as CSV does."""
+    holder: str = "text"
+    """The Python type of a filled cell, such as `int`, `decimal` or `date`."""
+    dtype: str | None = None
+    """The pandas type of the cells. It is None until the spelling has been learnt."""
+    ranking: tuple[str, ...] | None = None
+    """The common categories of an ordered categorical, from the lowest up."""
+    blanks: tuple[tuple[str | int | float | None, int], ...] = ()
+    """The cells that stand where there is no value, such as `?` or `<0.5`, with their counts."""
+
+    def parse(self, raw: RawColumn) -> pd.Series:
+        """Return the value of each cell, and NA where it has none."""
+        return self._values(raw).take(raw.cells.codes).reset_index(drop=True)
+
+    def learn(self, raw: pd.Series, values: pd.Series) -> Self:
+        """Return this type with the spelling of the cells `raw`, which it read as `values`."""
+        if self.dtype is not None:
+            return self
+        known, ranking = values.notna().to_numpy(), None
+        if isinstance(raw.dtype, pd.CategoricalDtype) and raw.dtype.ordered:
+            counts = raw.value_counts(sort=False)
+            ranking = tuple(str(label) for label in counts.index[counts >= FEWEST])
+        cell = commonest(map(type, raw[known].iloc[:_STUDIED]), str)
+        holder = next(name for name, (types, _) in _HOLDERS.items() if issubclass(cell, types))
+        blanks = _markers(raw[~known])
+        learnt = replace(self, holder=holder, dtype=str(raw.dtype), ranking=ranking, blanks=blanks)
+        return learnt._studied(raw[known], values[known]) if known.any() else learnt
+
+    def format(self, values: pd.Series, rng: np.random.Generator, dtype: Any = None) -> pd.Series:
+        """Return values as cells. Blanks get the column's markers at random, by their shares.
+
+        Pass the `dtype` itself where it is at hand, since pandas cannot make every one by name.
+        """
+        is_categorical = self.dtype == "category"
+        dtype = "object" if is_categorical else dtype or self.dtype or "str"
+        filled = values.notna().to_numpy()
+        cells = _cast(self._cells(values[filled]) if filled.any() else values[filled], dtype)
+        cells = cells.set_axis(np.flatnonzero(filled))
+        markers, counts = zip(*self.blanks or [(None, 1)], strict=True)
+        if not filled.all() and (markers != (None,) or cells.dtype == object):
+            cells = cells.astype(object).reindex(range(len(filled)))
+            dealt = rng.permutation(np.repeat(np.array(markers, object), counts))
+            cells[~filled] = np.resize(dealt, (~filled).sum())
+            cells = _cast(cells, dtype)
+        cells = cells.reindex(range(len(filled)))
+        return self._categorical(cells) if is_categorical else cells
+
+    def without_words(self) -> Self:
+        """Return this type with only the blank markers that say nothing, as `?` does."""
+        return replace(self, blanks=tuple(pair for pair in self.blanks if _is_silent(pair[0])))
+
+    def _categorical(self, cells: pd.Series) -> pd.Series:
+        cells = cells.infer_objects().astype("category")
+        place = {label: at for at, label in enumerate(self.ranking or ())}
+        order = sorted(cells.cat.categories, key=lambda label: place.get(str(label), len(place)))
+        return cells.cat.reorder_categories(order, ordered=self.ranking is not None)
+
+    def _values(self, raw: RawColumn) -> pd.Series:
+        """Return the value of each distinct cell."""
+        text = pd.Series(raw.cells.spelling, dtype="str")
+        return text.where(np.asarray(pc.utf8_length(raw.cells.text)) > 0)
+
+    def _studied(self, raw: pd.Series, values: pd.Series) -> Self:
+        """Return this type with whatever else the filled cells show."""
+        return self
+
+    def _cells(self, values: pd.Series) -> pd.Series:
+        """Return filled values as cells."""
+        if make := _HOLDERS[self.holder][1]:
+            with suppress(ValueError, ArithmeticError):  # a made-up label may be no such thing
+                cells = pd.Series([make(text) for text in values.tolist()], dtype=object)
+                return cells if self.dtype == "object" else cells.infer_objects()
+        return values
+
+
+class LabelType(ColumnType, frozen=True, kw_only=True):
+    """Labels, whose values are their text as it stands."""
+
+
+class TextType(ColumnType, frozen=True, kw_only=True):
+    """Words and sentences, which are searched for copied passages and never compared."""
+
+
+class NumberType(ColumnType, frozen=True, kw_only=True):
+    """Numbers. Values are float64, Int64, boolean or, where those lose digits, Decimal."""
+
+    mark: str = "."
+    style: NumberStyle = NumberStyle()
+    words: tuple[str, str] | None = None
+    """How a column of truth values writes false and true."""
+
+    def unspelled(self, raw: pd.Series, values: pd.Series, keep_signs: bool) -> pd.Series:
+        """Return a text file's numbers as numbers, unless zeros, words or digits would be lost."""
+        if not self.is_from_text or self.holder != "text" or values.dtype.kind not in "bif":
+            return raw
+        markers = [*raw[values.isna()].unique(), *(marker for marker, _ in self.blanks)]
+        has_signs = keep_signs and self.style.plus != ("", "")
+        if self.style.width > 1 or has_signs or not all(map(_is_silent, markers)):
+            return raw
+        return values if values.hasnans else pd.Series(values.to_numpy())
+
+    def _values(self, raw: RawColumn) -> pd.Series:
+        return raw.numbers.typed(self.mark)
+
+    def _studied(self, raw: pd.Series, values: pd.Series) -> Self:
+        if self.holder not in ("text", "decimal"):
+            return self
+        cells, examples = _examples(raw, values)
+        if values.dtype.kind == "b":
+            said = {"false": "false", "true": "true"} | {cell.lower(): cell for cell in cells}
+            return replace(self, words=(said["false"], said["true"]))
+        return replace(self, style=NumberStyle.learn(cells, as_floats(examples), self.mark))
+
+    def _cells(self, values: pd.Series) -> pd.Series:
+        if self.words:
+            return pd.Series(np.where(as_floats(values) != 0, self.words[1], self.words[0]))
+        if self.holder == "text":
+            return self.style.write(values, self.mark)
+        if self.holder == "decimal":
+            return self.style.write(values, ".").map(Decimal)
+        if self.holder == "duration":
+            return pd.Series(pd.to_timedelta(np.rint(as_floats(values) * 1e6), unit="us"))
+        return values if self.holder == "int" else values.astype(np.dtype(self.holder))
+
+
+class DateType(ColumnType, frozen=True, kw_only=True):
+    """Dates and times. Values are datetime64 without a zone."""
+
+    order: str | None = None
+    """`dmy` or `mdy`, for dates that end in the year."""
+    century: int = CENTURY
+    """The first of the hundred years that two digits stand for."""
+    utc: bool = False
+    """Whether values are in UTC, and not as the clock read on the spot."""
+    layout: Layout = ISO
+    zone: str | None = None
+    """The time zone of cells that are timestamps."""
+
+    def _values(self, raw: RawColumn) -> pd.Series:
+        return raw.dates.typed(self.order, self.century, utc=self.utc)
+
+    def _studied(self, raw: pd.Series, values: pd.Series) -> Self:
+        if self.holder == "datetime":
+            return replace(self, zone=_zone_name(pd.Timestamp(raw.iloc[0])))
+        if self.holder in ("date", "time"):
+            return self
+        cells, examples = _examples(raw, values)
+        for layout in date_layouts(cells, examples, self.utc):
+            if self.parse(RawColumn(write_dates(examples, layout, self.utc))).equals(examples):
+                return replace(self, layout=layout)
+        return replace(self, layout=(*ISO, "Z") if self.utc else ISO)
+
+    def _cells(self, values: pd.Series) -> pd.Series:
+        clock = pd.DatetimeIndex(values)
+        if self.holder in ("date", "time"):
+            return pd.Series(getattr(clock, self.holder))
+        if self.holder != "datetime":
+            text = write_dates(values, self.layout, self.utc)
+            return text if self.holder == "text" else text.astype(np.dtype(self.holder))
+        if self.zone and self.utc:
+            return pd.Series(clock.tz_localize("UTC").tz_convert(self.zone))
+        summer = np.ones(len(values), bool)
+        return pd.Series(clock.tz_localize(self.zone, summer, nonexistent="shift_forward"))
+
+
+AnyType = NumberType | DateType | LabelType | TextType
+
+
+def refuse_nested(name: str, column: ColumnType) -> None:
+    """Refuse to write new values into a column whose cells are lists or records."""
+    if column.holder == "nested":
+        raise InputError(
+            f"Column {name!r} holds lists or records, and no new ones can be made. Give each "
+            f"part a column of its own, or leave it out with --ignore {name!r}."
+        )
+
+
+def _is_silent(marker: object) -> bool:
+    return str(marker).strip().lower() in BLANKS
+
+
+def _markers(cells: pd.Series) -> tuple[tuple[Any, int], ...]:
+    """Count the cells that hold no value. A rare one, such as `about 73`, is somebody's own."""
+    counts = cells.astype(object).value_counts()
+    kept = [
+        (cell.item() if isinstance(cell, np.generic) else cell, int(count))
+        for cell, count in counts.items()
+        if isinstance(cell, str | int | float | np.number) and (count >= FEWEST or _is_silent(cell))
+    ]
+    return (*kept, (None, missing)) if (missing := int(cells.isna().sum())) else tuple(kept)
+
+
+def _examples(raw: pd.Series, values: pd.Series) -> tuple[list[str], pd.Series]:
+    """Return some cells with their values, from the smallest to the largest."""
+    order = np.argsort(as_floats(values))
+    rows = order[np.linspace(0, len(order) - 1, min(len(order), _STUDIED)).astype(int)]
+    return [str(cell).strip() for cell in raw.iloc[rows]], values.iloc[rows].reset_index(drop=True)
+
+
+def _zone_name(time: pd.Timestamp) -> str | None:
+    """Return a name for a timestamp's zone, or its offset if pandas knows it by none."""
+    with suppress(KeyError, ValueError):
+        return str(time.tz_convert(str(time.tz)).tz) if time.tz else None
+    return time.isoformat()[-6:]
+
+
+def _cast(cells: pd.Series, dtype: Any) -> pd.Series:
+    """Return cells as that type, unless they would not fit in it."""
+    with suppress(ValueError, TypeError, OverflowError, NotImplementedError):
+        cast: pd.Series = cells.astype(dtype)
+        if cast.dtype.kind not in "iub" or (cast.dropna() == cells.dropna()).all():
+            return cast
+    return cells
