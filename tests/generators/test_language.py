@@ -214,7 +214,7 @@ def test_a_preset_sets_what_options_leave_open():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"epoch": 3}, "has no option epoch"),
+        ({"epoch": 3}, "no option epoch"),
         ({"epochs": 0}, "epochs takes a whole number"),
         ({"epochs": 2.5}, "epochs takes a whole number"),
         ({"tendency": float("nan")}, "tendency takes a number"),

@@ -96,7 +96,7 @@ def test_it_learns_from_the_rows_and_takes_all_else_from_the_schema(small, tmp_p
     generator = make_generator(**small, epsilon=8, schema=SCHEMA, epochs=10)
     made = generator.fit(real, seed=0).sample(300, seed=0)
     assert (made["job"] == "clerk").mean() > 0.9 and made["age"].isin([3, 4]).mean() > 0.8
-    assert generator.schema == read_schema(SCHEMA)
+    assert generator.domain == read_schema(SCHEMA)
     assert "'job'" in caplog.text and "astronaut" not in caplog.text
     generator.save(tmp_path / "model")
     assert 7.9 < load_generator(tmp_path / "model").budget["epsilon"] <= 8

@@ -20,13 +20,13 @@ def option_faults(options: Mapping[str, Any], shape: type | Mapping[str, Any]) -
     known, faults = [name for name in types if not name.startswith("_")], []
     for name, value in options.items():
         if name not in known:
-            faults.append(f"There is no option {name!r}. Options: {', '.join(known) or 'none'}.")
+            faults.append(f"There is no option {name}. Options: {', '.join(known) or 'none'}.")
             continue
         try:
             msgspec.convert(value.item() if isinstance(value, np.generic) else value, types[name])
         except msgspec.ValidationError as error:
             wanted = _description(types[name])
-            told = f"must be {wanted}" if wanted else f"is wrong: {str(error).lower()}"
+            told = f"takes {wanted}" if wanted else f"has the wrong type: {str(error).lower()}"
             faults.append(f"The option {name} {told}.")
     return faults
 
