@@ -13,6 +13,7 @@ pytest.importorskip("openai")
 from tableleak.cli.generate import generate as command
 from tableleak.errors import InputError
 from tableleak.generators import IncompleteError, chat, make_generator
+from tableleak.schema import Reading
 
 ROW = {"age": 40, "pay": 120.5, "job": "nurse"}
 
@@ -159,6 +160,7 @@ def test_the_command_writes_those_rows_over_no_other_file(server, people, tmp_pa
     (tmp_path / "partial1-a.csv").write_text("earlier")
     server.script[:] = [None, refusal(402)]
     options = {"generator": "in-context", "endpoint": server.endpoint, "model": "m"}
+    options |= {"reading": Reading(), "tolerance": None}
     with pytest.raises(InputError, match="quota"):
         command(train=tmp_path / "train.csv", out=tmp_path / "a.csv", **options)
     assert (tmp_path / "partial1-a.csv").read_text() == "earlier"

@@ -158,11 +158,11 @@ def test_where_only_identifiers_leak_only_they_are_replaced(leaky):
 
 
 def test_no_table_is_written_if_the_strongest_setting_leaks(leaky, tmp_path, capsys):
-    """The Digit Modifier leaves the copied addresses."""
+    """The Digit Modifier leaves copied text."""
     options = saved({role: table[:300] for role, table in leaky.items()}, tmp_path)
     out, page = tmp_path / "out.csv", tmp_path / "out.html"
     options += ["--method", "digits", "--attacks", "dcr", "--out", out, "--html", page]
-    assert run_cli("protect", *options) == 3
+    assert run_cli("protect", *options, "--column", "email=text") == 3
     assert not out.exists()
     assert "Wrote no table" in capsys.readouterr().err
     assert "there is no table" in page.read_text()

@@ -4,6 +4,7 @@ import calendar
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -35,9 +36,11 @@ class NumberStyle(Struct, frozen=True):
     plus: tuple[str, str] = ("", "")
     """What comes before and after a number from zero up, such as a currency or a unit."""
     minus: tuple[str, str] = ("-", "")
+    has_exponents: bool = False
+    """Whether very small and very large numbers are written as `1.5e-07`."""
 
     @classmethod
-    def learn(cls, cells: Iterable[str], values: Iterable[float], mark: str) -> Self:
+    def learn(cls, cells: list[str], values: Iterable[float], mark: str) -> Self:
         """Return the style of some cells, given their values and their decimal mark."""
         matches = zip(map(_NUMBER.fullmatch, cells), values, strict=True)
         known = [(m[2].partition(mark), (m[1], m[3]), value) for m, value in matches if m]
@@ -52,10 +55,14 @@ class NumberStyle(Struct, frozen=True):
             int(decimals),
             plus,
             commonest((x[1] for x in known if x[2] < 0), ("-" + plus[0].strip("+"), plus[1])),
+            any(re.search(r"\d[eE][+-]?\d+$", cell) for cell in cells),
         )
 
     def write(self, values: pd.Series, mark: str) -> pd.Series:
         def spell(number: str) -> str:
+            short = repr(float(number)) if self.has_exponents else ""
+            if "e" in short and Decimal(short) == Decimal(number):
+                return short.replace(".", mark)
             before, after = self.minus if number[0] == "-" else self.plus
             whole, _, fraction = number.lstrip("-").partition(".")
             whole = f"{int(whole):,}".replace(",", self.group) if self.group else whole
