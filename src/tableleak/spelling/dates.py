@@ -60,9 +60,10 @@ class Dates:
         found = pc.extract_regex(self.text.filter(self.shaped), pattern).drop_null()
         return np.asarray(found.field("year").cast(pa.int64()))
 
-    def typed(self, order: str | None, century: int, *, utc: bool) -> pd.Series:
+    def typed(self, order: str | None, century: int | None = None, *, utc: bool) -> pd.Series:
         """The distinct cells as timestamps: in UTC, or else as the clock read on the spot."""
         text = self.text if utc else replace(self.text, _ZONE, r"\1")
+        century = century_of(self.short_years) if century is None else century
         years = century + (np.unique(self.short_years) - century) % 100
         for hundreds in np.unique(years // 100):
             ends = "|".join(f"{year % 100:02}" for year in years[years // 100 == hundreds])
@@ -82,6 +83,8 @@ class Dates:
 
 def century_of(short_years: Ints) -> int:
     """Return the first of the hundred years in which some two-digit years lie closest together."""
+    if not len(short_years):
+        return CENTURY
     years = np.unique(CENTURY + (short_years - CENTURY) % 100)
     gaps = np.diff(years, append=years[0] + 100)
     widest = len(gaps) - 1 - int(gaps[::-1].argmax())
