@@ -1,0 +1,20 @@
+"""`tableleak schema`."""
+
+from typing import Annotated
+
+import typer
+
+from tableleak.cli import options
+
+
+def schema(
+    data: Annotated[str, typer.Argument(help="The real table.")],
+    *,
+    group: options.Group = None,
+    reading: options.Reading,
+) -> None:
+    """Print what each column is taken for, as a file to edit and pass with --schema."""
+    from tableleak.schema import load_tables
+    from tableleak.schema.printing import schema_text
+
+    print(schema_text(load_tables({"train": data}, reading, group=group)))
