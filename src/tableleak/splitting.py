@@ -9,6 +9,7 @@ from tableleak.arrays import Ints
 from tableleak.errors import InputError
 from tableleak.io.read import read_cells
 from tableleak.schema.features import label_codes
+from tableleak.schema.file import SchemaSource, read_schema_file
 from tableleak.schema.table import column_position
 from tableleak.seeds import seeded
 
@@ -27,14 +28,17 @@ def split(
     group: str | None = None,
     seed: int = 0,
     encoding: str | None = None,
+    schema: SchemaSource | None = None,
 ) -> Split:
     """Deal a table's rows at random into train, holdout and reference, with cells unchanged.
 
     `holdout` and `reference` are shares of the rows or, with `group`, of the people named in that
-    column, whose rows stay together.
+    column, whose rows stay together. A `schema` file's person is the default for `group`.
     """
     if not (holdout > 0 and reference >= 0 and holdout + reference < 1):
         raise InputError("The holdout and reference shares must be positive and add up to under 1.")
+    if schema is not None:
+        group = group or read_schema_file(schema).person
     raw = read_cells(data, "input", encoding)
     units: Ints = np.arange(len(raw))
     if group is not None:

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from support import honest, run_cli, saved
 
-from tableleak import InputError, Reading, audit, redraw
+from tableleak import InputError, Reading, audit
+from tableleak.defenses.redraw import redraw
 from tableleak.schema import load_tables
 from tableleak.schema.file import read_schema_file
 

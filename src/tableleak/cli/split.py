@@ -18,6 +18,7 @@ def split(
     group: options.Group = None,
     seed: options.Seed = 0,
     overwrite: Annotated[bool, option(None, "Replace an earlier split.", "--overwrite")] = False,
+    schema: options.Schema = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Split real rows into train, holdout and reference, before training a generator."""
@@ -28,7 +29,7 @@ def split(
 
     ending = ".parquet" if file_format(data) in (".parquet", ".pq") else ".csv"
     paths = [out / f"{name}{ending}" for name in splitting.Split._fields]
-    check_outputs(paths, [data])
+    check_outputs(paths, [data, schema])
     if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
         raise InputError(
             f"{taken} exists, and may be the only record of what a generator saw. "
@@ -40,6 +41,7 @@ def split(
         reference=reference,
         group=group,
         seed=seed,
+        schema=schema,
         encoding=",".join(encoding or ()) or None,
     )
     for path, part in zip(paths, parts, strict=True):

@@ -181,7 +181,8 @@ def find_people(
 
 def _repeats(profile: Profile, kind: Kind) -> bool:
     is_label = kind is Kind.CATEGORY or (kind is Kind.NUMBER and profile.is_whole)
-    return is_label and len(profile.counts[0]) > 2 and profile.counts[0].max() > 1
+    values = np.unique(profile.known[0]) if profile.is_numeric else profile.counts[0]
+    return is_label and len(values) > 2 and profile.counts[0].max() > 1
 
 
 def _is_long(profile: Profile) -> bool:
