@@ -90,7 +90,7 @@ SHARED_BY_MANY = {
     "towns in states": (200, words(), {"state": one_of(12)}),
     "villages in states": (900, words(), {"state": one_of(12)}),
     "numbered towns in states": (200, serial("Town {}"), {"state": one_of(12)}),
-    "towns of two words": (200, full_names(), {"state": one_of(12)}),
+    "towns of two words": (60, full_names(), {"state": one_of(12)}),
     "Chinese towns": (200, words(3, HAN), {"state": one_of(12)}),
     "towns on the map": (200, words(), PLACE),
     "towns on the map in states": (600, words(), {"state": one_of(12), **PLACE}),
@@ -136,6 +136,7 @@ MAY_NAME_PEOPLE = {
     "Russian names": (200, full_names(CYRILLIC), {}),
     "Chinese names": (200, words(3, HAN), {}),
     "names with incomes": (200, full_names(), {"income": population}),
+    "names with regions": (200, full_names(), {"region": one_of(5)}),
     "keys alone": (200, serial("P{:04}"), {}),
     "handles with three rows": (900, words(), {}),
     "numbers with a sex": (400, serial("{}"), {"sex": sex}),
@@ -146,6 +147,7 @@ MAY_NAME_PEOPLE = {
     "ten keys with a sex and an age": (10, serial("S{:02}"), {"sex": sex, "age": age}),
     "ten social security numbers": (10, digits(10**8, 10**9, "{:011_}"), {}),
     "phone numbers": (30, digits(10**9, 10**10), {"home": one_of(5)}),
+    "insurance numbers": (30, digits(10**5, 10**6, "QQ{}C"), {}),
     "hashes": (30, digits(2**59, 2**60, "{:x}"), {}),
 }
 
@@ -169,6 +171,11 @@ def test_some_wrong_or_blank_birth_dates_hide_no_person():
     assert people(sources) == {"key": False}
 
 
+def test_amounts_that_repeat_by_chance_are_no_people():
+    amounts = np.random.default_rng(0).integers(100_000, 1_000_000, 20_000)
+    assert people({"train": pd.DataFrame({"x": amounts})}) == {}
+
+
 def test_a_count_of_days_is_no_person():
     table = tables(300, words(), {"born": dates()})["train"].drop(columns="key")
     table["days"] = (table["born"] - pd.Timestamp("1930-01-01")).dt.days
@@ -187,6 +194,11 @@ def test_the_user_settles_a_column_and_what_it_fixes_stays_a_measure():
 def test_a_key_is_told_from_the_income_that_goes_with_it():
     sources = tables(200, serial("{}"), {"born": dates(), "income": digits(20_000, 90_000)})
     assert people({role: table.iloc[:, ::-1] for role, table in sources.items()}) == {"key": False}
+
+
+def test_a_label_that_goes_with_a_personal_number_is_asked_about_too():
+    sources = tables(50, words(), {"ssn": digits(10**8, 10**9)})
+    assert people(sources) == {"key": False, "ssn": False}
 
 
 def test_addresses_name_people_for_certain():

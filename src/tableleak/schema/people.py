@@ -87,7 +87,7 @@ class Key:
         gaps = np.diff(np.unique(days))
         if len(gaps) < max(2, min(len(days) / 3, 50)) or gaps.sum() < 31:
             return False
-        is_regular = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.12) >= 0.7
+        is_regular = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.06) >= 0.7
         if is_regular and len(gaps) + 1 >= 0.9 * len(days):
             return False
         own = self.rows.values(self.column, heads) if self.profile.is_numeric else None
@@ -107,7 +107,7 @@ class Key:
         for column in np.flatnonzero(self.fixes & rows.compared)[:50]:
             codes = pd.factorize(rows.codes[heads, column])[0]
             shares = np.sort(np.bincount(codes))[::-1] / count
-            is_coarse = 1 < len(shares) <= count / 3
+            is_coarse = 1 < len(shares) <= count / 2
             if rows.kinds[column] is Kind.NUMBER:
                 values = np.nan_to_num(rows.values(column, heads))
                 coordinates += np.abs(values).max() <= 360 and (values.round(1) != values).any()
@@ -155,10 +155,11 @@ def find_people(
     def is_plain_number(column: int) -> bool:
         return kinds[column] is Kind.NUMBER and not signs[column][1]
 
-    def rank(column: int) -> tuple[bool, int, float]:
+    def rank(column: int) -> tuple[bool, bool, int, float]:
         values = profiles[column].known[0]
         spread = np.ptp(values) if kinds[column] is Kind.NUMBER and len(values) else 0
-        return is_plain_number(column), -len(profiles[column].counts[0]), float(spread)
+        size = len(profiles[column].counts[0])
+        return not signs[column][1], is_plain_number(column), -size, float(spread)
 
     # An income or a population fixes as much as its person or town does, so names come first.
     for column in sorted(signs, key=rank):
@@ -194,6 +195,8 @@ def _signs(profile: Profile) -> tuple[bool, bool]:
     counts = np.sort(profile.counts[0])
     usual = counts[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
     is_few = _is_long(profile) and usual <= _FEW_ROWS
+    if profile.is_numeric and profile.repeats_by_chance:
+        return is_few, False
     if profile.has_serials or profile.has_long_keys:
         return is_few, True
     if profile.is_numeric:
@@ -215,6 +218,8 @@ def _why(key: Key, is_few: bool, has_form: bool) -> str | None:
         return None
     two_way, is_divided, crossing, is_place = key.attributes() if key.fixes.any() else [False] * 4
     has_form |= two_way and key.profile.is_numeric
+    # Most towns have one word or a number for a name, and most people live in some region.
+    is_place &= not (key.profile.has_full_names and key.profile.share(".+ .+") > 0.9)
     is_many = _is_long(key.profile)
     if (is_divided and (has_form or (is_many and not is_place))) or (is_few and crossing):
         return "each value fixes several traits, as a person has a sex and an age"

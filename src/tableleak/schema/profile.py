@@ -130,6 +130,14 @@ class Profile:
         return numbered or self.share(r"\S*\d\S*\d\S*\d\S*\d\S*\d\S*") > 0.9
 
     @property
+    def repeats_by_chance(self) -> bool:
+        """Whether numbers repeat about as seldom as amounts drawn from their wide range would."""
+        values = np.unique(np.concatenate(self.known))
+        room = np.ptp(values) + 1
+        expected = -room * np.expm1(-self.filled / room)
+        return bool(len(values) >= 0.9 * expected and room > min(values.min() / 10, 1e6))
+
+    @property
     def may_be_issued(self) -> bool:
         """Whether numbers are dense, even or of one length, unlike skewed weights and amounts."""
         values = np.unique(np.concatenate(self.known))
@@ -152,7 +160,8 @@ class Profile:
         start = len(os.path.commonprefix(labels))  # noqa: RUF071
         tails = pa.array([label[start:] for label in labels])
         long = matches(tails, r"[^\d]{0,3}(\d[^\d]{0,2}){6,}|[\da-f-]{8,}|(\S*\d){2}\S{12,}")
-        return bool(long.mean() > 0.7) and len({x[-1] for x in labels}) > min(4, len(labels) / 3)
+        last_digits = pc.unique(replace(tails, r".*(\d)\D*", r"\1"))
+        return bool(long.mean() > 0.7) and len(last_digits) > min(4, len(labels) / 3)
 
 
 def is_long_integer(values: Floats) -> bool:
