@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tableleak.defenses.digits import DigitModifier
+from tableleak.defenses.redraw import Identifiers, Redraw
 from tableleak.defenses.redraw.identifiers import Lookalikes, fresh_identifiers
-from tableleak.schema import Role
+from tableleak.schema import Reading, Role, load_table
 
 
 def fresh(values, **options):
@@ -69,3 +71,21 @@ def test_free_text_keeps_common_words_but_no_rare_word_or_sentence():
     new = pd.Series(Lookalikes(old, unique=False).make(300, rng))
     assert new.str.fullmatch(r"[a-z]{7} reports (mild|sharp) pain").all()
     assert not new.str[:7].isin(names).any()
+
+
+FIRST, LAST = ["Anna", "John", "Mary", "Omar"], ["Smith", "Jones", "Khan", "Brown", "Lee"]
+
+
+@pytest.mark.parametrize("defense", [Redraw(), Identifiers(), DigitModifier()], ids=str)
+@pytest.mark.parametrize("variety", [1, 6])
+def test_no_repair_hands_on_a_name_made_of_common_words(defense, variety):
+    """The release lacks half of the real names, so avoiding its own is not enough."""
+    rng = np.random.default_rng(0)
+    first, last = ([w + "a" * n for w in words for n in range(variety)] for words in (FIRST, LAST))
+    real = [f"{a} {b} {c}" for a in first for b in first for c in last]
+    names = rng.choice(real[::2], 600)
+    names[:60] = real[0]
+    release = pd.DataFrame({"who": names, "age": rng.integers(18, 90, 600)})
+    table = load_table(release, reading=Reading({"who": "identifier"}))
+    made = defense.apply(table, rng).frame["who"]
+    assert not made.str.replace(r"\d", "", regex=True).isin(real).any()

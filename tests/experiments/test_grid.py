@@ -33,21 +33,24 @@ def test_lists_sweep_and_name_their_choices(tmp_path):
     assert [a.label for a in grid.attacks][1:] == [f"gen-lra k={k} encoding=pca" for k in (1, 5)]
     assert [g.label for g in grid.generators] == ["mine 1", "mine 2", "overfit"]
     assert grid.generators[1].options == {"command": ["a", "b"], "n": 2}
-    assert grid.seeds == [3]
+    assert grid.seeds == (3,)
 
 
 @pytest.mark.parametrize(
     ("settings", "messages"),
     [
-        ({"seed": "[1]", "sizes": "[0]"}, ["no setting 'seed'", "sizes must be"]),
-        ({"protocol": '["equal"]', "format": "2"}, ["protocol must be", "format must be"]),
-        ({"seeds": "[1, 1]", "multiples": "[nan]"}, ["twice", "multiples must be"]),
-        ({"seeds": "[[1]]", "attacks": "[]"}, ["seeds must be", "attacks is empty"]),
+        ({"seed": "[1]", "sizes": "[0]"}, ["no option seed", "sizes takes numbers"]),
+        ({"protocol": '["equal"]', "format": "2"}, ["protocol must be", "format takes 1"]),
+        ({"seeds": "[1, 1]", "multiples": "[nan]"}, ["twice", "multiples takes"]),
+        ({"seeds": "[[1]]", "attacks": "[]"}, ["seeds takes", "attacks is empty"]),
         ({"generators": "[]"}, ["both tables and generators"]),
         ({"tables": '["a.csv", "b.csv"]'}, ["a.csv", "b.csv"]),
         ({"tables": '["a/t.csv", "b/t.csv"]'}, ["called 't'"]),
-        ({"tables": '[{ path = "a", openml = 3 }, { path = 3 }]'}, ["exactly one", "cannot be 3"]),
-        ({"tables": '[{ sklearn = "x" }, { gaussian = 9, rows = 3 }]'}, ["iris", "option 'rows'"]),
+        (
+            {"tables": '[{ path = "a", openml = 3 }, { path = 3 }]'},
+            ["exactly one", "path has the wrong type"],
+        ),
+        ({"tables": '[{ sklearn = "x" }, { gaussian = 9, rows = 3 }]'}, ["iris", "option rows"]),
         ({"tables": "[{ gaussian = 90, columns = -1 }]"}, ["columns"]),
         ({"releases": '[{ train = "a" }]'}, ["holdout and synthetic"]),
         ({"attacks": '[{ k = 1 }, { name = "dcr", label = "{k}" }]'}, ["needs a name", "braces"]),

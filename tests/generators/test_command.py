@@ -139,3 +139,19 @@ def test_neither_the_program_nor_the_training_rows_outlive_a_killed_caller(tmp_p
         caller.send_signal(signal.SIGKILL)
         assert pipe.read() == ""
     assert any(time.sleep(0.05) or not work.exists() for _ in range(2000))
+
+
+def test_zeros_and_markers_reach_the_program_and_spelling_comes_back(tmp_path):
+    real = pd.DataFrame(
+        {
+            "postcode": ["02134", "10001"] * 20,
+            "level": ["<0.5" if n % 4 == 0 else "" if n == 1 else f"{n}.5" for n in range(40)],
+            "fee": [f"${n * 101:,}.00" for n in range(40)],
+            "seen": [f"{13 + n % 9}/02/{1850 + n}" for n in range(40)],
+        }
+    )
+    code = COPY + "; shutil.copy(sys.argv[1], 'seen.csv')"
+    command = [sys.executable, "-c", code, "{train}", "{out}"]
+    made = make_generator("command", command=command, folder=tmp_path).fit(real).sample(40)
+    pd.testing.assert_frame_equal(made, real)
+    assert (tmp_path / "seen.csv").read_text().splitlines()[1] == "02134,<0.5,0,1850-02-13"

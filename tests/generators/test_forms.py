@@ -1,10 +1,12 @@
 import datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from support import run_cli
 
-from tableleak import load_generator, make_generator
+from tableleak import InputError, load_generator, make_generator
 
 TINY = {"layers": 1, "width": 16, "heads": 2, "epochs": 1}
 
@@ -48,3 +50,48 @@ def test_people_with_many_rows_are_not_named(people, visits):
     real = named.loc[named.index.repeat(visits)].assign(age=rng.integers(18, 90, people * visits))
     made = make_generator("digits", **TINY).fit(real, seed=0).sample(100, seed=0)
     assert not any(made[name].isin(named[name]).any() for name in named)
+
+
+def test_a_file_is_generated_in_its_own_spelling(tmp_path):
+    rng = np.random.default_rng(0)
+    days = pd.Series(pd.to_datetime(rng.integers(1e9, 1.7e9, 120), unit="s"))
+    real = pd.DataFrame(
+        {
+            "row": [f"P{n}" for n in range(5001, 5121)],
+            "weight": [f"{x:.2f}".replace(".", ",") for x in rng.uniform(40, 99, 120)],
+            "level": [
+                f"{x:.1f}".replace(".", ",") if x > 3 else "<0,5" for x in rng.uniform(0, 9, 120)
+            ],
+            "age": [str(x) if x > 40 else "NA" for x in rng.integers(18, 90, 120)],
+            "seen": days.dt.strftime("%d.%m.%Y"),
+        }
+    )
+    real.to_csv(tmp_path / "train.csv", sep=";", index=False)
+    generator = make_generator("digits", **TINY).fit(tmp_path / "train.csv", seed=0)
+    assert generator.sample(9, seed=0)["weight"].dtype == float
+    generator.save(tmp_path / "m.safetensors")
+    options = ["--load", tmp_path / "m.safetensors", "--out", tmp_path / "out.csv", "--seed", 0]
+    assert run_cli("generate", *options) == 0
+    made = pd.read_csv(tmp_path / "out.csv", sep=";", dtype=str, keep_default_na=False)
+    assert made["row"].equals(real["row"])
+    assert made["weight"].str.fullmatch(r"\d\d,\d\d").all()
+    assert set(made["level"][~made["level"].str.fullmatch(r"\d,\d")]) == {"<0,5"}
+    assert set(made["age"][~made["age"].str.isdigit()]) == {"NA"}
+    assert made["seen"].str.fullmatch(r"\d\d\.\d\d\.20\d\d").all()
+
+
+def test_lists_are_refused_before_training(people):
+    with pytest.raises(InputError, match="lists or records"):
+        make_generator("digits", **TINY).fit(people.assign(tags=[[1, 2]] * len(people)))
+
+
+def test_a_stored_model_of_format_1_keeps_its_forms():
+    made = load_generator(Path(__file__).parent / "stored/forms-1.safetensors").sample(40, seed=0)
+    patterns = {"zip": r"\d{5}", "share": r"\d+%", "clock": r"\d\d:\d\d", "seen": r"20\d{6}"}
+    patterns["fee"] = r"(\d\.)?\d{1,3},\d\d €"
+    assert all(made[name].dropna().str.fullmatch(shape).all() for name, shape in patterns.items())
+    dtypes = {"born": "int64", "small": "uint8", "flag": "bool", "job": "category"}
+    assert made.dtypes[list(dtypes)].astype(str).to_dict() == dtypes
+    assert made["row"].tolist() == list(range(1, 41)) and made["account"].is_unique
+    assert str(made["at"].dt.tz) == "Europe/Paris" and made["wait"].dtype.kind == "m"
+    assert (type(made["time"][0]), type(made["day"][0])) == (datetime.time, datetime.date)

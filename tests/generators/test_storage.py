@@ -2,6 +2,8 @@ import itertools
 import stat
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -44,6 +46,26 @@ def test_a_stored_checkpoint_of_format_1_opens():
     facts, tensors = storage.read(STORED / "checkpoint-1.safetensors", "checkpoint")
     assert training.State(**facts["state"]).epoch == 2
     assert "weights/lm_head.weight" in tensors
+
+
+def test_a_stored_private_run_of_format_1_resumes(tmp_path):
+    columns = {
+        "row": {"kind": "identifier"},
+        "age": {"kind": "number", "low": 0, "high": 120, "blanks": True},
+        "day": {"kind": "date", "low": "2000-01-01", "high": "2030-01-01"},
+        "job": {"kind": "category", "labels": ["clerk", "nurse"]},
+        "code": {"kind": "text", "length": 2, "alphabet": "ab"},
+    }
+    schema = {"format": 1, "public": True, "rows": 40, "columns": columns}
+    real = pd.DataFrame({"row": np.arange(40), "age": np.arange(40) % 7 + 30})
+    real = real.assign(day="2020-02-02", job="clerk", code="ab")
+    path, stages = tmp_path / "run", []
+    path.write_bytes((STORED / "private-checkpoint-1.safetensors").read_bytes())
+    options = {"layers": 1, "width": 2, "heads": 1, "epochs": 2, "epsilon": 8, "schema": schema}
+    with listening(lambda stage, done: stages.append(stage)):
+        generator = make_generator(**options, checkpoint=path).fit(real, seed=0)
+    assert generator.epochs == 2
+    assert not any(stage.startswith("Learning the schema") for stage in stages)
 
 
 def test_other_files_are_refused(tmp_path, monkeypatch):

@@ -6,31 +6,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, get_type_hints
+
+from msgspec import Meta
 
 from tableleak.errors import InputError
 from tableleak.experiments.protocols import PROTOCOLS
 from tableleak.experiments.sources import BUNDLED, READING, ROLES, SOURCES
+from tableleak.generators.options import Count, Positive, Whole, check_options, option_faults
 
-FORMAT = 1
 _IN_NAMES = ("script", "synthetic", *SOURCES)
 _NEVER_SWEPT = ("command", "ignore")
-_DEFAULTS: dict[str, Any] = {
-    "format": FORMAT,
-    "title": "",
-    "protocol": "gen-lra",
-    "tables": [],
-    "generators": [],
-    "releases": [],
-    "sizes": ["all"],
-    "multiples": [1],
-    "defenses": ["none"],
-    "attacks": [],
-    "seeds": [0],
-    "members": 1000,
-    "top": 100,
-    "quality": True,
-}
+_Rows = Annotated[int, Meta(ge=5, description="a number of rows from 5 up")]
+_Size = Annotated[_Rows | None, Meta(description='numbers of rows from 5 up, or "all"')]
 
 
 @dataclass(frozen=True)
@@ -44,23 +32,24 @@ class Choice:
 
 @dataclass(frozen=True)
 class Grid:
-    title: str
     folder: Path
     """Where scripts and commands are found."""
     data: Path
     """Where tables are found."""
-    protocol: str
     tables: list[Choice]
     generators: list[Choice]
     releases: list[Choice]
-    sizes: list[int | None]
-    multiples: list[float]
     defenses: list[Choice]
     attacks: list[Choice]
-    seeds: list[int]
-    members: int
-    top: int
-    quality: bool
+    title: str
+    format: Annotated[Literal[1], Meta(description="1, the only one that this version reads")] = 1
+    protocol: str = "gen-lra"
+    sizes: tuple[_Size, ...] = (None,)
+    multiples: tuple[Positive, ...] = (1,)
+    seeds: tuple[Whole, ...] = (0,)
+    members: _Rows = 1000
+    top: Count = 100
+    quality: bool = True
 
     def files(self) -> list[Path]:
         choices = (*self.tables, *self.releases)
@@ -77,66 +66,44 @@ def read_grid(path: Path, data: Path | None, every_attack: list[str]) -> Grid:
     except ValueError as error:
         reason = error if isinstance(error, tomllib.TOMLDecodeError) else "it is not UTF-8 text"
         raise InputError(f"The grid {path} is not valid TOML: {reason}.") from None
-    settings: dict[str, Any] = _DEFAULTS | {"attacks": every_attack} | given
-    for name, default in _DEFAULTS.items():
-        if isinstance(default, list) and not isinstance(settings[name], list):
-            settings[name] = [settings[name]]
-    faults = [
-        f"A grid has no setting {name!r}. Its settings are {', '.join(_DEFAULTS)}."
-        for name in given
-        if name not in _DEFAULTS
-    ]
-    faults += _check_values(settings)
-    axes: dict[str, Any] = {a: _axis(a, settings[a], name, faults) for a, name in _NAMERS.items()}
-    folder = path.absolute().parent
+    given = {"title": path.stem, "defenses": "none", "attacks": every_attack} | given
+    for name in given.keys() & {*_NAMERS, "sizes", "multiples", "seeds"}:
+        values = given[name] if isinstance(given[name], list) else [given[name]]
+        given[name] = tuple(None if (name, v) == ("sizes", "all") else v for v in values)
+    types = get_type_hints(Grid, include_extras=True) | dict.fromkeys(_NAMERS, Any)
+    faults = option_faults(given, {n: t for n, t in types.items() if t is not Path})
+    faults += _check_values(given)
+    given |= {
+        axis: _axis(axis, given.get(axis, ()), namer, faults) for axis, namer in _NAMERS.items()
+    }
     if faults:
         raise InputError(*faults)
-    grid = Grid(
-        title=str(settings["title"]) or path.stem,
-        folder=folder,
-        data=data or folder,
-        sizes=[None if size == "all" else size for size in settings["sizes"]],
-        **{n: settings[n] for n in ("protocol", "multiples", "seeds", "members", "top", "quality")},
-        **axes,
-    )
+    grid = Grid(path.absolute().parent, data or path.absolute().parent, **given)
     if absent := [file for file in grid.files() if not file.is_file()]:
         raise InputError(*(f"There is no table {file}. Check the path." for file in absent))
     return grid
 
 
-def _is_whole(value: object, least: int) -> bool:
-    return type(value) is int and least <= value < 2**32
-
-
-def _check_values(settings: Mapping[str, Any]) -> Iterator[str]:
-    rules: dict[str, tuple[Callable[[Any], bool], str]] = {
-        "format": (lambda v: v == FORMAT, f"{FORMAT}, the only format that this version reads"),
-        "protocol": (lambda v: v in tuple(PROTOCOLS), f"one of {', '.join(PROTOCOLS)}"),
-        "sizes": (lambda v: v == "all" or _is_whole(v, 5), 'numbers of rows from 5 up, or "all"'),
-        "multiples": (lambda v: type(v) in (int, float) and 0 < v < 1e6, "positive numbers"),
-        "seeds": (lambda v: _is_whole(v, 0), "whole numbers from 0 up"),
-        "members": (lambda v: _is_whole(v, 5), "a number of rows from 5 up"),
-        "top": (lambda v: _is_whole(v, 1), "a number of runs"),
-        "quality": (lambda v: isinstance(v, bool), "true or false"),
-    }
-    for name, (allowed, wanted) in rules.items():
-        values = settings[name] if isinstance(_DEFAULTS[name], list) else [settings[name]]
-        if not values or not all(map(allowed, values)):
-            yield f"In the grid, {name} must be {wanted}."
-        elif len(set(values)) < len(values):
+def _check_values(given: Mapping[str, Any]) -> Iterator[str]:
+    if given.get("protocol", Grid.protocol) not in tuple(PROTOCOLS):
+        yield f"In the grid, protocol must be one of {', '.join(PROTOCOLS)}."
+    for name in ("sizes", "multiples", "seeds", "attacks", "defenses"):
+        if (values := given.get(name, [])) == ():
+            yield f"In the grid, {name} is empty."
+        elif name not in _NAMERS and any(values.count(value) > 1 for value in values):
             yield f"In the grid, {name} holds a value twice."
-    if bool(settings["tables"]) != bool(settings["generators"]) or not (
-        settings["tables"] or settings["releases"]
-    ):
+    tables, generators, releases = (
+        bool(given.get(n)) for n in ("tables", "generators", "releases")
+    )
+    if tables != generators or not (tables or releases):
         yield "A grid needs both tables and generators, or else releases."
-    yield from (f"In the grid, {n} is empty." for n in ("attacks", "defenses") if not settings[n])
 
 
 Namer = Callable[[dict[str, Any]], tuple[str, str]]
 """Checks one entry, and gives its name and the start of its label."""
 
 
-def _axis(axis: str, entries: list[object], namer: Namer, faults: list[str]) -> list[Choice]:
+def _axis(axis: str, entries: tuple[object, ...], namer: Namer, faults: list[str]) -> list[Choice]:
     choices: list[Choice] = []
     for number, entry in enumerate(entries, start=1):
         if not isinstance(entry, dict):
@@ -198,39 +165,21 @@ def _table(options: dict[str, Any]) -> tuple[str, str]:
     if len(sources) != 1:
         raise InputError(f"it needs exactly one of {', '.join(SOURCES)}.")
     source, value = sources[0], options[sources[0]]
-    _only(options, (source, *SOURCES[source], *READING))
+    check_options(options, SOURCES[source] | READING)
     if source == "sklearn" and value not in BUNDLED:
         raise InputError(f"scikit-learn's tables are {', '.join(BUNDLED)}.")
-    for name in ("openml", "gaussian", "columns", "deviation"):
-        if not options.get(name, 1) > 0:
-            raise InputError(f"its {name} must be positive.")
     if source in ("openml", "gaussian"):
         return source, str(called or f"{source}-{value}")
     return source, str(called or Path(str(value)).stem)
 
 
 def _release(options: dict[str, Any]) -> tuple[str, str]:
-    _only(options, ("table", "generator", "defense", *ROLES, *READING))
+    check_options(options, dict.fromkeys(("table", "generator", "defense", *ROLES), str) | READING)
     if not options.keys() >= {"train", "holdout", "synthetic"}:
         raise InputError("it needs the paths train, holdout and synthetic.")
     options.setdefault("table", Path(options["train"]).absolute().parent.name)
     options.setdefault("generator", Path(options["synthetic"]).stem.removeprefix("synthetic_"))
     return "given", " ".join(options[k] for k in ("table", "generator", "defense") if k in options)
-
-
-def _only(options: Mapping[str, Any], allowed: tuple[str, ...]) -> None:
-    types: dict[str, Any] = {
-        "kinds": dict,
-        "ignore": list,
-        "mean": int | float,
-        "deviation": int | float,
-    }
-    types |= dict.fromkeys(("openml", "gaussian", "columns", "decimals"), int)
-    for name, value in options.items():
-        if name not in allowed:
-            raise InputError(f"it has no option {name!r}. Its options are {', '.join(allowed)}.")
-        if not isinstance(value, types.get(name, str)):
-            raise InputError(f"its {name} cannot be {value!r}.")
 
 
 _NAMERS: dict[str, Namer] = {

@@ -10,17 +10,20 @@ from sklearn import datasets
 
 from tableleak.errors import InputError
 from tableleak.experiments.protocols import Sample
+from tableleak.generators.options import Count, Positive
 from tableleak.schema import Reading, Table, Tables, load_tables
 
 BUNDLED = ("breast_cancer", "diabetes", "iris", "wine")
-READING = ("target", "kinds", "ignore", "dates", "decimal", "encoding")
-SOURCES = {
-    "path": (),
-    "openml": (),
-    "sklearn": (),
-    "gaussian": ("columns", "mean", "deviation", "decimals"),
+READING: dict[str, Any] = {"target": str, "kinds": dict, "ignore": list[str]}
+READING |= dict.fromkeys(("dates", "decimal", "encoding"), str)
+_GAUSSIAN = {"columns": Count, "mean": float, "deviation": Positive, "decimals": int}
+SOURCES: dict[str, dict[str, Any]] = {
+    "path": {"path": str},
+    "openml": {"openml": Count},
+    "sklearn": {"sklearn": str},
+    "gaussian": {"gaussian": Count, **_GAUSSIAN},
 }
-"""The key that names each source, with the further options that it takes."""
+"""The key that names each source, with the types of its options."""
 ROLES = ("train", "holdout", "reference", "synthetic")
 
 
@@ -34,7 +37,7 @@ def load_source(options: Mapping[str, Any], data: Path) -> tuple[Table, str]:
     elif "sklearn" in options:
         source = getattr(datasets, f"load_{options['sklearn']}")(as_frame=True).frame
     else:
-        shape = {name: options[name] for name in SOURCES["gaussian"] if name in options}
+        shape = {name: options[name] for name in _GAUSSIAN if name in options}
         frame = _gaussian(options["gaussian"], **shape)
         source, options = frame, {"kinds": dict.fromkeys(frame, "number"), **options}
     tables = load_tables({"input": source}, _reading(options))
@@ -53,7 +56,7 @@ def load_given(options: Mapping[str, Any], data: Path) -> tuple[Sample, pd.DataF
 
 
 def _reading(options: Mapping[str, Any]) -> Reading:
-    return Reading(**{name: options[name] for name in READING[1:] if name in options})
+    return Reading(**{name: options[name] for name in options.keys() & READING.keys() - {"target"}})
 
 
 def _used(tables: Tables, role: str) -> pd.DataFrame:

@@ -13,13 +13,10 @@ _CORRELATED_LABELS = 5
 
 def wasserstein(pairs: list[Pair]) -> float | None:
     """The mean over numbers and dates of the earth mover's distance, in standard deviations."""
-    distances = []
-    for pair in (pair for pair in pairs if pair.is_ordered):
-        real, other = (np.sort(side[~np.isnan(side)]) for side in pair.standardised())
-        if len(real) and len(other):
-            both = np.sort(np.concatenate([real, other]))
-            below = [side.searchsorted(both[:-1], "right") / len(side) for side in (real, other)]
-            distances.append(np.abs(below[0] - below[1]) @ np.diff(both))
+    from scipy.stats import wasserstein_distance  # slow to import, and no audit needs it
+
+    columns = ([x[~np.isnan(x)] for x in pair.standardised()] for pair in pairs if pair.is_ordered)
+    distances = [wasserstein_distance(*sides) for sides in columns if all(map(len, sides))]
     return float(np.mean(distances)) if distances else None
 
 
@@ -28,6 +25,8 @@ def jensen_shannon(pairs: list[Pair]) -> float:
 
     Numbers and dates are binned at the real deciles. Blanks have a bin of their own.
     """
+    from scipy.spatial.distance import jensenshannon
+
     distances = []
     for pair in pairs:
         known = pair.real[~np.isnan(pair.real)]
@@ -41,9 +40,8 @@ def jensen_shannon(pairs: list[Pair]) -> float:
         bins = [
             np.where(np.isnan(x), 0, 1 + edges.searchsorted(x)) for x in (pair.real, pair.other)
         ]
-        shares = np.array([np.bincount(x, minlength=len(edges) + 2) / len(x) for x in bins])
-        ratios = np.divide(shares, shares.mean(axis=0), where=shares > 0, out=np.ones_like(shares))
-        distances.append(np.sqrt(max(0, (shares * np.log2(ratios)).sum() / 2)))
+        real, other = (np.bincount(x, minlength=len(edges) + 2) for x in bins)
+        distances.append(np.nan_to_num(jensenshannon(real, other, 2)))
     return float(np.mean(distances))
 
 
@@ -54,17 +52,14 @@ def mmd(pairs: list[Pair]) -> float:
     """
     first = [Pair(p.real[:_KERNEL_ROWS], p.other[:_KERNEL_ROWS], p.is_ordered) for p in pairs]
     real, other = (np.nan_to_num(side).clip(-1e4, 1e4) for side in matrices(first))
-    within = _squared_distances(real, real)
+    # One matrix product is several times as fast as SciPy's cdist on a wide table.
+    sides = (real, real), (other, other), (real, other)
+    squares = [((a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T).clip(0) for a, b in sides]
+    within = squares[0]
     apart = within[:500, :500][within[:500, :500] > 1e-9]
     scale = -0.5 / (np.median(apart) if len(apart) else 1.0)
-    squares = within, _squared_distances(other, other), _squared_distances(real, other)
     means = [np.exp(scale * square).mean() for square in squares]
     return float(np.sqrt(max(0, means[0] + means[1] - 2 * means[2])))
-
-
-def _squared_distances(a: Floats, b: Floats) -> Floats:
-    squares: Floats = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
-    return squares.clip(0)
 
 
 def correlation_error(pairs: list[Pair]) -> float | None:
