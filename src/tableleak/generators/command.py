@@ -135,7 +135,8 @@ def _with_strays(cells: pd.DataFrame, raw: pd.DataFrame, values: pd.DataFrame) -
     for name in cells.columns:
         words = raw[name][values[name].isna()].dropna()
         if len(words := words[~is_blank(words.astype("str"))]):
-            cells[name] = cells[name].astype(object).mask(cells.index.isin(words.index), words)
+            mixed = cells[name].astype(object).mask(cells.index.isin(words.index), words)
+            cells[name] = mixed.infer_objects()
     return cells
 
 

@@ -94,8 +94,8 @@ class ColumnType(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True
         is_categorical = self.dtype == "category"
         dtype = "object" if is_categorical else dtype or self.dtype or "str"
         filled = values.notna().to_numpy()
-        cells = _cast(self._cells(values[filled]) if filled.any() else values[filled], dtype)
-        cells = cells.set_axis(np.flatnonzero(filled))
+        cells = self._cells(values[filled]) if filled.any() else pd.Series(dtype=object)
+        cells = _cast(cells, dtype).set_axis(np.flatnonzero(filled))
         markers, counts = zip(*self.blanks or [(None, 1)], strict=True)
         if not filled.all() and (markers != (None,) or cells.dtype == object):
             cells = cells.astype(object).reindex(range(len(filled)))
