@@ -43,7 +43,7 @@ class RawColumn:
     """A column's distinct cells, which are read as numbers or as dates at most once."""
 
     def __init__(self, column: pd.Series) -> None:
-        self.cells = Cells(column)
+        self.column, self.cells = column, Cells(column)
 
     @cached_property
     def numbers(self) -> Numbers:
@@ -195,6 +195,12 @@ class DateType(ColumnType, frozen=True, kw_only=True):
     layout: Layout = ISO
     zone: str | None = None
     """The time zone of cells that are timestamps."""
+
+    def parse(self, raw: RawColumn) -> pd.Series:
+        if self.utc and isinstance(raw.column.dtype, pd.DatetimeTZDtype):
+            # As text, the zones of the 1800s would lose the seconds of their offsets.
+            return raw.column.dt.tz_convert(None).dt.as_unit("us").reset_index(drop=True)
+        return super().parse(raw)
 
     def _values(self, raw: RawColumn) -> pd.Series:
         return raw.dates.typed(self.order, self.century, utc=self.utc)
