@@ -21,5 +21,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q torch==2.13.0 -e ".[dev,llm,benchmark]"
+	$(BIN)/pip install -q torch==2.13.0 -e ".[dev,llm,benchmark,postgres]"
 	touch $@ .venv/core

@@ -7,6 +7,8 @@ import pandas as pd
 
 from tableleak.arrays import Ints
 from tableleak.errors import InputError
+from tableleak.io.arrow import without_unused_categories
+from tableleak.io.origin import origin_of
 from tableleak.io.read import read_cells
 from tableleak.schema.features import label_codes
 from tableleak.schema.file import SchemaSource, read_schema_file
@@ -48,7 +50,11 @@ def split(
     part = np.digitize(place, [round(holdout * count), round((holdout + reference) * count)])
     if not (part == 0).any() or not (part == 2).any():
         raise InputError(f"{count} {'people' if group else 'rows'} are too few to split.")
-    return Split(*(raw[part == number].reset_index(drop=True) for number in (2, 0, 1)))
+    parts = [without_unused_categories(raw[part == n].reset_index(drop=True)) for n in (2, 0, 1)]
+    delimiter = origin_of(raw).delimiter
+    for cells in parts:
+        cells.attrs = {"origin": {"delimiter": delimiter}} if delimiter else {}
+    return Split(*parts)
 
 
 def people(column: pd.Series) -> Ints:

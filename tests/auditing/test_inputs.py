@@ -203,7 +203,7 @@ def test_hostile_text_stays_text(tmp_path, capsys):
     assert run_cli("split", tmp_path / "train.csv", "--out", tmp_path / "parts") == 0
     with (tmp_path / "parts/train.csv").open(newline="") as file:
         written = {cell for row in csv.reader(file) for cell in row}
-    assert {"'=1+1", "'=2+2", cells["surgery"]} <= written
+    assert {"=1+1", "=2+2", cells["surgery"]} <= written
 
 
 def people(count, seed, first=0):

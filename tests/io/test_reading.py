@@ -10,7 +10,7 @@ from support import SHARED, clinic, figures, needs_shared
 
 import tableleak
 from tableleak import InputError, Reading
-from tableleak.io import read
+from tableleak.io import limits
 from tableleak.io.write import write_table
 from tableleak.schema import load_table, load_tables
 
@@ -128,10 +128,10 @@ def test_bad_files_name_the_cause_and_no_cell(name, content, message, tmp_path):
 
 
 def test_limits(monkeypatch, tmp_path):
-    with pytest.raises(InputError, match="1,001 columns; the limit is 1,000"):
+    with pytest.raises(InputError, match=r"columns .* 1,001, where the limit is 1,000"):
         load_table(pd.DataFrame(np.zeros((2, 1001))))
-    monkeypatch.setattr(read, "MAX_ROWS", 5)
-    with pytest.raises(InputError, match="rows; the limit is 5"):
+    monkeypatch.setattr(limits, "MAX_ROWS", 5)
+    with pytest.raises(InputError, match=r"too many rows .* the limit is 5"):
         read_text("a,b\n" + "1,2\n" * 9, tmp_path)
 
 

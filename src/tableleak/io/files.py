@@ -3,37 +3,60 @@
 import json
 import os
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tableleak.errors import InputError
+from tableleak.io.sources import local_file
 
 FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_path(path: FilePath, *, private: bool = False) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block ends without an error.
+def atomic_path(path: FilePath, *, private: bool = False, mode: int = 0o666) -> Iterator[Path]:
+    """Yield a scratch path whose content becomes that of `path` if the block ends without error.
 
-    The scratch name ends like the real one, for writers that go by the ending. A `private` file
-    is readable by its owner only, from its first byte on.
+    The scratch name ends like the real one, for writers that go by the ending. From its first byte
+    on, the file's mode is no wider than `mode` or that of the file it replaces, and a `private`
+    file is its owner's alone. A link is followed, and a pipe or device is written into.
     """
-    target = Path(path)
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch.touch(mode=0o600 if private else 0o666, exist_ok=False)
+    given = Path(path)
+    with _writing(given):
+        target, is_stream = Path(os.path.realpath(given)), _is_stream(given)
+        folder = Path(tempfile.gettempdir()) if is_stream else target.parent
+        scratch = folder / f".{secrets.token_hex(4)}.{given.name[-40:]}"
+        mode &= 0o600 if private or is_stream else 0o666
+        mode &= target.stat().st_mode if target.is_file() else 0o666
+        given.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch(mode=mode | 0o600, exist_ok=False)
         try:
             yield scratch
-            scratch.replace(target)
+            if is_stream:
+                with scratch.open("rb") as content, given.open("ab") as stream:
+                    shutil.copyfileobj(content, stream)
+            else:
+                scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """Tell a pipe or device, or a name such as /dev/stdout for a file that is open already."""
+    is_open = path.parent in (Path("/dev"), Path("/dev/fd"))
+    return path.exists() and (is_open or not (path.is_file() or path.is_dir()))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise InputError(
-            f"Cannot write {target}: {error.strerror}. Choose another place."
-        ) from None
+        cause = os.strerror(error.errno) if error.errno else "the write failed"
+        raise InputError(f"Cannot write {path}: {cause}. Choose another place.") from None
 
 
 def write_text(path: FilePath, text: str) -> None:
@@ -58,14 +81,22 @@ def read_json(path: FilePath) -> dict[str, Any]:
 
 
 def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[object]) -> None:
-    """Refuse, before any work, output files that are inputs, folders, or each other."""
-    sources = [Path(p) for p in inputs if isinstance(p, str | os.PathLike) and Path(p).exists()]
+    """Refuse, before any work, outputs that are inputs, folders or each other, or unwritable."""
+    sources = [file for file in map(local_file, inputs) if file]
     seen: set[Path] = set()
     for output in (Path(p) for p in outputs if p is not None):
-        if output.is_dir():
-            raise InputError(f"{output} is a folder. Name a file to write.")
-        if output.exists() and any(output.samefile(source) for source in sources):
-            raise InputError(f"{output} is an input, and is never overwritten. Name another file.")
-        if output.resolve() in seen:
-            raise InputError(f"{output} is named for two outputs. Give each its own file.")
-        seen.add(output.resolve())
+        with _writing(output):
+            target = Path(os.path.realpath(output))
+            if target.is_dir():
+                raise InputError(f"{output} is a folder. Name a file to write.")
+            if target.exists() and any(target.samefile(source) for source in sources):
+                raise InputError(
+                    f"{output} is an input, and is never overwritten. Name another file."
+                )
+            if target in seen:
+                raise InputError(f"{output} is named for two outputs. Give each its own file.")
+            seen.add(target)
+            if output.exists() and not os.access(output, os.W_OK):
+                raise InputError(f"{output} is read-only. Name another file.")
+            if not _is_stream(output):
+                tempfile.TemporaryFile(dir=next(p for p in target.parents if p.exists())).close()

@@ -1,76 +1,117 @@
 """What belongs to a table and what lies round it: titles, an index, empty rows and totals."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.spelling.cells import Cells
-from tableleak.spelling.dates import Dates
+from tableleak.io.origin import Extra, noted
+from tableleak.spelling.cells import BLANKS, Cells
 
 INDEX = "index"
 """The name that an unnamed index gets if it holds more than row numbers."""
+HEAD_ROWS = 100
+"""The header is looked for among this many rows."""
 _MOST_ROWS = 1e7
 
+Rows = Sequence[Sequence[str]]
 
-def header_row(head: Sequence[Sequence[str]]) -> int:
-    """The first row that names nearly every column in use; titles above it fill only a few."""
+
+def find_header(head: Rows, where: str) -> tuple[int, list[str]]:
+    """Return the header's place among a file's first rows, and the names of the columns.
+
+    It is the first row that names nearly every column in use, for titles fill only a few.
+    """
     filled = [{i for i, cell in enumerate(row) if cell.strip()} for row in head]
-    widths = [len(row) for row, cells in zip(head, filled, strict=True) if cells]
-    width = max(reversed(widths), key=widths.count, default=0)
-    used = set().union(
-        *(cells for row, cells in zip(head, filled, strict=True) if len(row) == width)
-    )
+    width = usual_width([len(row) for row, cells in zip(head, filled, strict=True) if cells])
+    used = set().union(*(c for row, c in zip(head, filled, strict=True) if len(row) == width))
     used -= {0} if len(used) > 1 else set()  # a saved index has no name
-    return next((i for i, cells in enumerate(filled) if len(cells & used) > 0.75 * len(used)), 0)
+    top = next((i for i, cells in enumerate(filled) if len(cells & used) > 0.75 * len(used)), 0)
+    names = list(head[top])
+    if width > 2 and len(names) == width - 1:  # R gives its row names no cell in the header
+        names = ["", *names]
+    evidence = _header_evidence(names, [row for row in head[top + 1 :] if len(row) == len(names)])
+    if evidence <= 0 and top and len(head[top - 1]) == len(names) - 1 > 1:
+        top, names = top - 1, ["", *head[top - 1]]
+        evidence = _header_evidence(names, [r for r in head[top + 1 :] if len(r) == len(names)])
+    if evidence < 0:
+        raise InputError(
+            f"The first row of {where} looks like data. Add a header row that names every column."
+        )
+    return top, names
 
 
-def trim(frame: pd.DataFrame, where: str) -> pd.DataFrame:
-    """A file's table without rows that have nothing in them, or a spreadsheet's totals row."""
-    if frame.shape[1] < 2:
-        return frame.reset_index(drop=True)
-    empty = frame.index
+def usual_width(widths: Sequence[int]) -> int:
+    return max(widths, key=lambda width: (widths.count(width), width), default=0)
+
+
+def _header_evidence(names: Sequence[str], body: Rows) -> int:
+    """Count the names that are unlike the cells below them, less those that are alike."""
+    numbers = pd.to_numeric(pd.Series(names), errors="coerce").dropna()
+    steps = np.diff(numbers)
+    is_series = (
+        (numbers == numbers.index).all()  # as pandas names columns
+        or (len(steps) > 0 and (steps == 1).all())
+        or (len(steps) > 3 and (steps > 0).all())
+    )
+    return sum(
+        _vote(name.strip(), [cell.strip() for cell in cells if cell.strip().lower() not in BLANKS])
+        for place, (name, *cells) in enumerate(zip(names, *body, strict=True))
+        if name.strip().lower() not in BLANKS and not (is_series and place in numbers.index)
+    )
+
+
+def _vote(name: str, cells: list[str]) -> int:
+    """Return 1 if the name cannot well be a cell of this column, -1 if it is like one, else 0."""
+    shape, shapes = _shape(name), Counter(map(_shape, cells))
+    marked = sum(count for other, count in shapes.items() if re.search("[9@y]", other))
+    if len(set(cells)) <= len(cells) / 3 and any("a" in other for other in shapes):
+        return -1 if name in cells else 1
+    if marked <= 0.8 * len(cells):
+        return 0
+    is_code = "a" in shape and "@" not in shape  # as `x1` is, above `P1001`
+    if shape in shapes and (not is_code or len(name) in map(len, cells)):
+        return -1 if re.search("[9@y]", shape) else 0
+    return int("a" in shape)
+
+
+def _shape(cell: str) -> str:
+    """Return `@` for an address, `y` for a year, or else the cell with `a` and `9` for its runs."""
+    if re.fullmatch(r"19\d\d|20[0-4]\d", cell):
+        return "y"
+    return "@" if "@" in cell else re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
+
+
+def trim(frame: pd.DataFrame) -> pd.DataFrame:
+    """Drop the rows that have nothing in them and a spreadsheet's totals row, and note it."""
+    empty = frame.index if frame.shape[1] > 1 else frame.index[:0]
     for _, column in frame.items():
         cells = column if len(empty) == len(frame) else column.loc[empty]
-        empty = empty[(cells.isna() | cells.isin(["", " ", "-"])).to_numpy()]
+        empty = empty[(cells.isna() | cells.isin(["", " "])).to_numpy()]
     frame = frame.drop(empty) if len(empty) else frame
-    if len(frame) > 1 and _ends_in_totals(frame):
-        frame = frame.iloc[:-1]
-    if len(frame) and _header_is_a_row(frame.head(200)):
-        raise InputError(f"The first row of {where} looks like data. Add a header row above it.")
-    return frame.reset_index(drop=True)
+    totals = min(frame.shape) > 1 and _ends_in_totals(frame)
+    frame = frame.iloc[: len(frame) - totals].reset_index(drop=True)
+    return noted(frame, {Extra.EMPTY_ROWS: len(empty), Extra.TOTALS: totals})
 
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    if str(frame.iat[-1, 0]).strip(" :").lower() not in ("total", "totals", "sum"):
+    """Tell whether the last row alone is called a total, and adds up or holds nothing else."""
+    labels, last = frame.iloc[:, 0], frame.iloc[-1]
+    if str(last.iat[0]).strip(" :").lower() not in ("total", "totals", "sum"):
+        return False
+    if (labels == last.iat[0]).sum() > 1:
         return False
     for _, column in frame.iloc[:, 1:].items():
-        numbers = pd.to_numeric(column, errors="coerce")
-        adds_up = numbers.iat[-1] and np.isclose(numbers.iat[-1], numbers.iloc[:-1].sum(), 1e-3)
-        if adds_up or (column.iat[-1] == "" and (column.iloc[:-1] != "").all()):
-            return True
-    return False
-
-
-def _header_is_a_row(frame: pd.DataFrame) -> bool:
-    """Whether many names are like the cells below them. Rising ones, such as years, are names."""
-    names = pd.Series(frame.columns, dtype="str")
-    numbers = pd.to_numeric(names, errors="coerce")
-    steps = np.diff(numbers.dropna())
-    rise = len(steps) > 0 and (steps > 0).all()
-    header = Cells(names)
-    dated = Dates(header).shaped[header.codes]
-    alike = 0
-    for place, (name, column) in enumerate(frame.items()):
-        if dated[place]:
-            alike += Dates(Cells(column)).shaped.mean() > 0.5
-        elif np.isfinite(numbers.iat[place]):
-            alike += not rise
-        else:
-            alike += bool(name) and (column == name).sum() > 1
-    return alike >= max(2, len(names) / 3)
+        for mark in ".,":
+            text = column.str.replace(rf"[^\d{mark}-]", "", regex=True).str.replace(",", ".")
+            numbers = pd.to_numeric(text, errors="coerce")
+            total, above = numbers.iat[-1], numbers.iloc[:-1]
+            if (above.abs() > 0).sum() > 1 and total and np.isclose(total, above.sum(), 1e-3):
+                return True
+    return bool((last.iloc[1:] == "").all())
 
 
 def is_saved_index(name: str) -> bool:

@@ -1,7 +1,8 @@
 """Where a table came from, and what its file held beside it. None of this is a cell value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 import pandas as pd
 
@@ -14,6 +15,9 @@ class Extra(StrEnum):
     SHEETS = "other sheets"
     CATEGORIES = "unused categories"
     METADATA = "metadata"
+    EMPTY_ROWS = "empty rows"
+    NULS = "NUL characters"
+    TABLES = "other tables"
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,23 @@ class Origin:
     """Whether the file is plain text that holds nothing but the header and the cells read."""
     labelled: tuple[str, ...] = ()
     """The columns that the file declares to hold labels, even if those look like numbers."""
+    is_guessed: bool = False
+    """Whether the text was taken for Windows-1252, which nothing in a file can prove."""
 
 
 def origin_of(cells: pd.DataFrame) -> Origin:
     """Return the origin that `read_cells` gave a table."""
-    origin: Origin = cells.attrs.get("origin", Origin())
-    return origin
+    origin = cells.attrs.get("origin")
+    if isinstance(origin, dict):  # as `split` leaves it, so that pandas can save the parts
+        return Origin(delimiter=origin.get("delimiter"))
+    return origin if isinstance(origin, Origin) else Origin()
+
+
+def noted(
+    cells: pd.DataFrame, extras: dict[Extra, Any] | None = None, **facts: Any
+) -> pd.DataFrame:
+    """Add to a table's origin some facts, and the extras that map to something true."""
+    origin = origin_of(cells)
+    found = tuple(e for e in Extra if e in origin.extras or (extras or {}).get(e))
+    cells.attrs = {"origin": replace(origin, extras=found, **facts)}
+    return cells

@@ -1,0 +1,58 @@
+"""What the name of a source points to: a file, or a table or query in a database."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, unquote_plus
+
+_URL = re.compile(r"[a-z][\w+:]+:/", re.IGNORECASE)
+_SQLITE = re.compile(r"sqlite3?(?:\+\w+)?:/{0,3}(.*)|(.*\.(?:sqlite3?|db3?))", re.IGNORECASE)
+# A query with spaces in it was typed as it is meant, and runs to the end.
+_CHOICE = re.compile(r"[?&](query)=(.*\s.*)|[?&](query|table)=([^&]*)|#([^#@]*)$", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Database:
+    url: str = field(repr=False)
+    file: Path | None
+    """The file, if the database is SQLite."""
+    table: str | None
+    query: str | None
+
+
+def database(source: str | os.PathLike[str]) -> Database | None:
+    """Return the database that a source names, or None if it names an ordinary file."""
+    url, chosen = os.fspath(source), dict[str, str]()
+    if not os.path.exists(url) and (found := _CHOICE.search(url)):  # noqa: PTH110 (never raises)
+        typed, encoded = found[2], found[4]
+        value = typed or (unquote(found[5]) if encoded is None else unquote_plus(encoded))
+        chosen[found[1] or found[3] or "table"] = value
+        before, after = url[: found.start()], url[found.end() :]
+        url = before + (after if "?" in before else after.replace("&", "?", 1))
+    sqlite = _SQLITE.fullmatch(url)
+    if not sqlite and not _URL.match(url):
+        return None
+    file = Path((sqlite[1] or "").partition("?")[0] or sqlite[2] or "") if sqlite else None
+    return Database(url, file, chosen.get("table"), chosen.get("query"))
+
+
+def local_file(source: object) -> Path | None:
+    """Return the existing file that a source is read from, if there is one."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    file = found.file if (found := database(source)) else Path(source)
+    return file if file and os.path.exists(file) else None  # noqa: PTH110
+
+
+def shown(source: str | os.PathLike[str]) -> str:
+    """Name a source for a message, without any part that may be a password or a cell value."""
+    found = database(source)
+    name = str(found.file or "") if found else os.fspath(source)
+    may_be_secret = re.search(r"(?i):.*@|(password|pwd) *=", name) and not local_file(source)
+    return "a database" if may_be_secret or not name else name
+
+
+def file_format(path: Path) -> str:
+    """Return the ending that names a file's format, such as `.csv` for `a.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
