@@ -9,7 +9,7 @@ import pytest
 from support import SHARED, clinic, holds_all_of, honest, needs_shared, run_cli, saved, with_copies
 
 import tableleak
-from tableleak import InputError, Repair, Tolerance, protect
+from tableleak import InputError, Reading, Repair, Tolerance, protect
 
 FEW = "levatt,dcr,copy-lr"
 SEED = 918273645
@@ -143,7 +143,8 @@ def test_a_column_of_rare_labels_is_made_up_and_checked_for_copies():
     tables = honest(1500)
     for seed, table in enumerate(tables.values()):
         table["ticket"] = [f"T{n}" for n in np.random.default_rng(seed).integers(1500, size=1500)]
-    repair = protect(**with_copies(tables, 0.2), attacks="dcr", seed=0)
+    reading = Reading({"ticket": "category"})
+    repair = protect(**with_copies(tables, 0.2), attacks="dcr", seed=0, reading=reading)
     assert (repair.before.verdict, repair.after.verdict) == ("leak", "pass")
     assert repair.after.copied_values["ticket"].train_matched == 0
     assert "--column 'ticket=text'" in repair.notes[-1]

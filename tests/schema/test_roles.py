@@ -6,6 +6,8 @@ import pytest
 
 from tableleak import Reading
 from tableleak.schema import Role, load_tables
+from tableleak.schema.roles import Profile, infer_roles
+from tableleak.spelling.cells import Cells
 
 ROWS = 2400
 LATIN, CYRILLIC = "abcdefghiklmnoprstu", "\u0431\u0432\u0433\u0434\u0436\u0437\u0438\u043b\u043c"
@@ -199,6 +201,12 @@ def test_a_key_is_told_from_the_income_that_goes_with_it():
 def test_a_label_that_goes_with_a_personal_number_is_asked_about_too():
     sources = tables(50, words(), {"ssn": digits(10**8, 10**9)})
     assert people(sources) == {"key": False, "ssn": False}
+
+
+def test_numbers_that_their_file_calls_labels_are_codes():
+    cells, numbers = {"train": Cells(pd.Series([1, 2, 9] * 20))}, {"train": np.array([1.0, 2, 9])}
+    inferred = infer_roles([Profile("x", cells, numbers, None, each) for each in (True, False)])
+    assert [own[:2] for own in inferred] == [("category", "code"), ("number", "measure")]
 
 
 def test_addresses_name_people_for_certain():
