@@ -209,6 +209,14 @@ def test_numbers_that_their_file_calls_labels_are_codes():
     assert [own[:2] for own in inferred] == [("category", "code"), ("number", "measure")]
 
 
+@pytest.mark.parametrize("key", [words(), serial("{}")])
+def test_a_finer_key_hides_no_person(key):
+    table = tables(60, key, {"born": dates()})["train"]
+    table["visit"] = table["key"].astype(str) + "/" + (table.index % 8).astype(str)
+    assert people({"train": table}, group="visit") == {"key": False, "visit": True}
+    assert people({"train": table}, reading=Reading({"visit": "category"})) == {"key": False}
+
+
 def test_addresses_name_people_for_certain():
     assert people(tables(5, suffixed(words(), "@example.org"), {})) == {"key": True}
 

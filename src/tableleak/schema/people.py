@@ -149,7 +149,7 @@ def find_people(
         return {}
     rows = Rows(profiles, kinds)
     owners = [(Key(rows, column), profiles[column].is_certain) for column in known]
-    named = np.zeros(len(profiles), bool)
+    labels: list[Key] = []
     found = {}
 
     def is_plain_number(column: int) -> bool:
@@ -163,18 +163,24 @@ def find_people(
 
     # An income or a population fixes as much as its person or town does, so names come first.
     for column in sorted(signs, key=rank):
-        if is_plain_number(column) and (named[column] or any(o.fixes[column] for o, _ in owners)):
-            continue
         key = Key(rows, column)
-        named |= key.fixes & (kinds[column] is not Kind.NUMBER)
+        if kinds[column] is not Kind.NUMBER:
+            labels.append(key)
+        elif is_plain_number(column) and any(
+            other.fixes[column] and len(key.heads) >= 0.3 * len(other.heads)
+            for other in (*labels, *(owner for owner, _ in owners))
+        ):
+            continue
         if profiles[column].declared:
             continue
         why = _why(key, *signs[column])
-        owner, is_certain = next((o for o in owners if o[0].fixes[column]), (None, False))
-        share = len(key.heads) / len(owner.heads) if owner else 1
-        if owner and share >= 0.9 and (why or _is_long(key.profile)):
+        twins = (
+            o for o in owners if o[0].fixes[column] and len(key.heads) >= 0.9 * len(o[0].heads)
+        )
+        owner, is_certain = next(twins, (None, False))
+        if owner and (why or _is_long(key.profile)):
             found[column] = f"each value goes with one of {owner.profile.name!r}", is_certain
-        elif why and share >= 0.5:
+        elif why:
             found[column] = why, False
             owners.append((key, False))
     return found
