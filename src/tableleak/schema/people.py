@@ -225,7 +225,7 @@ def _why(key: Key, is_few: bool, has_form: bool) -> str | None:
     two_way, is_divided, crossing, is_place = key.attributes() if key.fixes.any() else [False] * 4
     has_form |= two_way and key.profile.is_numeric
     # Most towns have one word or a number for a name, and most people live in some region.
-    is_place &= not (key.profile.has_full_names and key.profile.share(".+ .+") > 0.9)
+    is_place = is_place and not (key.profile.has_full_names and key.profile.share(".+ .+") > 0.9)
     is_many = _is_long(key.profile)
     if (is_divided and (has_form or (is_many and not is_place))) or (is_few and crossing):
         return "each value fixes several traits, as a person has a sex and an age"

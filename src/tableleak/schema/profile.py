@@ -15,6 +15,8 @@ from tableleak.schema.file import Entry
 from tableleak.spelling.cells import UNSPACED, Cells, matches, replace
 
 _STUDIED = 2_000
+# Unicode's own classes take milliseconds to compile, which tells on a thousand columns.
+_LETTER, _SYLLABLE = r"[a-z\x{c0}-\x{1ffff}]", r"[\x{3400}-\x{9fff}\x{ac00}-\x{d7af}]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +109,13 @@ class Profile:
 
     @property
     def has_addresses(self) -> bool:
-        return self.share(r".*[\pL\pN]@[\pL\pN].*") > 0.5
+        return self.share(r".*[^ ]@[^ ].*") > 0.5
 
     @property
     def has_full_names(self) -> bool:
         """Whether labels are a few words each, with none that most share, such as "Hospital"."""
-        word, syllable = r"[\pL\pM][\pL\pM.'-]*,?", r"[\p{Han}\p{Hangul}]"
-        if self.share(rf"{word}([ _.]{word}){{1,4}}|{syllable}{{2,5}}") < 0.9:
+        word = rf"{_LETTER}({_LETTER}|[.'-])*,?"
+        if self.share(rf"{word}([ _.]{word}){{1,4}}|{_SYLLABLE}{{2,5}}") < 0.9:
             return False
         words = pc.list_flatten(pc.split_pattern_regex(self.sample, "[ _]"))
         return bool(pc.max(pc.value_counts(words).field("counts")).as_py() < 0.7 * len(self.sample))
