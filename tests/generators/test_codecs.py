@@ -36,7 +36,8 @@ def random_table(rng):
         columns[f"x{n}"] = np.where(rng.random(30) < rng.choice([0, 0.3]), np.nan, values)
     step = rng.choice([1, 10**3, 10**6, 60 * 10**6, 86_400 * 10**6])
     columns["at"] = (rng.integers(-(10**15), 10**15, 30) // step * step).astype("datetime64[us]")
-    return load_table(pd.DataFrame(columns))
+    kinds = {f"x{n}": "number" for n in range(4)}
+    return load_table(pd.DataFrame(columns), reading=Reading(kinds=kinds))
 
 
 def awkward_table():

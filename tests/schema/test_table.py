@@ -57,6 +57,23 @@ def test_text_that_a_typed_file_holds_stays_text(tmp_path):
     assert redraw(tmp_path / "in.parquet", seed=0)["age"].dtype == "str"
 
 
+def test_numbers_in_json_lines_come_back_as_numbers_and_its_text_as_text(tmp_path):
+    real = clinic(ROWS, 0).assign(quoted=lambda table: table["age"].astype(str))
+    real.to_json(tmp_path / "in.jsonl", orient="records", lines=True)
+    made = redraw(tmp_path / "in.jsonl", seed=0)
+    assert [dtype.kind for dtype in made.dtypes] == [dtype.kind for dtype in real.dtypes]
+
+
+def test_dates_become_a_workbooks_own_unless_a_word_would_be_lost(tmp_path):
+    days = pd.Series(pd.date_range("2020-01-13", periods=ROWS).strftime("%d/%m/%Y"))
+    real = pd.DataFrame({"seen": days, "left": days.mask(days.index < 5, "not yet")})
+    real.to_csv(tmp_path / "in.csv", index=False)
+    load_table(tmp_path / "in.csv").write(tmp_path / "out.xlsx")
+    written = pd.read_excel(tmp_path / "out.xlsx")
+    assert written["seen"].dtype.kind == "M"
+    assert written["left"].equals(real["left"])
+
+
 def test_nullable_parquet_types_are_kept(tmp_path):
     real = clinic(ROWS, 0).convert_dtypes().assign(insured=pd.array([True, False] * 60))
     real = real.mask(np.random.default_rng(0).random(real.shape) < 0.2)
@@ -66,8 +83,11 @@ def test_nullable_parquet_types_are_kept(tmp_path):
     assert written.dtypes.map(lambda t: t.kind).equals(real.dtypes.map(lambda t: t.kind))
 
 
-def test_lists_are_kept_as_labels_and_never_made_up():
+def test_lists_are_kept_as_labels_and_never_made_up(tmp_path):
     few = clinic(ROWS, 0).assign(tags=[[n % 3, 7] for n in range(ROWS)])
+    few.to_parquet(tmp_path / "in.parquet")
+    redrawn(load_table(tmp_path / "in.parquet")).write(tmp_path / "out.parquet")
+    assert {len(tags) for tags in pd.read_parquet(tmp_path / "out.parquet")["tags"]} == {2}
     assert set(map(tuple, redraw(few, seed=0)["tags"])) == {(0, 7), (1, 7), (2, 7)}
     with pytest.raises(InputError, match=r"lists or records.*--ignore 'tags'"):
         redraw(few.assign(tags=[[n * n, 7] for n in range(ROWS)]), seed=0)

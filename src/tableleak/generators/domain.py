@@ -30,7 +30,8 @@ class Domain(Struct, frozen=True):
     rows: int
     """The size of the training table, and of a release unless another is asked for."""
     orderings: tuple[Ordering, ...] = ()
-    delimiter: str | None = None
+    origin: Origin = Origin()
+    """The separator and the encoding to write with, and nothing else of the training file."""
 
     @property
     def names(self) -> list[str]:
@@ -58,15 +59,15 @@ class Domain(Struct, frozen=True):
 
     def write(self, release: pd.DataFrame, path: FilePath) -> None:
         """Write a release, and give its numbers the spelling that a text file's had."""
-        raw, rng = dict(release.items()), np.random.default_rng(0)
+        raw, rng = {name: release[name] for name in self.names}, np.random.default_rng(0)
         for field in self.fields:
             if field.type.holder == "text" and raw[field.name].dtype.kind in "bif":
                 raw[field.name] = field.type.format(raw[field.name], rng)
         values = {field.name: field.type.parse(RawColumn(raw[field.name])) for field in self.fields}
-        self._table(values, {field.name: raw[field.name] for field in self.fields}).write(path)
+        self._table(values, raw).write(path)
 
     def _table(self, values: dict[str, pd.Series], raw: dict[str, pd.Series]) -> Table:
-        cells = with_origin(pd.DataFrame(raw), Origin(delimiter=self.delimiter))
+        cells = with_origin(pd.DataFrame(raw), self.origin)
         columns = {field.name: Column(field.name, field.type, field.role) for field in self.fields}
         return Table(pd.DataFrame(values), cells, columns)
 
@@ -104,7 +105,9 @@ def learn_domain(
             {name: as_floats(table.frame[name]) for name, own in table.kinds.items() if own is kind}
         )
     ]
-    return Domain(tuple(fields), len(table), tuple(orderings), origin_of(table.raw).delimiter)
+    read = origin_of(table.raw)
+    origin = Origin(delimiter=read.delimiter, is_guessed=read.is_guessed)
+    return Domain(tuple(fields), len(table), tuple(orderings), origin)
 
 
 def _number(name: str, values: pd.Series, max_decimals: int | None) -> Number:

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,11 @@ from tableleak.arrays import Floats
 from tableleak.errors import InputError
 from tableleak.io.header import INDEX, holds_row_numbers, is_saved_index
 from tableleak.io.origin import Origin, origin_of
-from tableleak.io.read import MAX_CELL_LENGTH, file_format
+from tableleak.io.read import MAX_CELL_LENGTH, declares_types
 from tableleak.schema.column import TYPES, Kind
 from tableleak.schema.reading import Reading
 from tableleak.schema.types import AnyType, DateType, NumberType, RawColumn
 from tableleak.spelling.dates import CENTURY, century_of
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def column_key(name: str) -> str:
@@ -43,9 +40,7 @@ class Parser:
     def __init__(self, raw: pd.DataFrame, role: str, reading: Reading, source: object) -> None:
         self.role, self.reading, self.source = role, reading, source
         origin = origin_of(raw)
-        self.is_from_text = isinstance(source, str | os.PathLike) and (
-            origin.delimiter is not None or file_format(Path(source)) in _WORKBOOKS
-        )
+        self.is_untyped = isinstance(source, str | os.PathLike) and not declares_types(source)
         names = list(raw.columns)
         if is_saved_index(names[0]) and not holds_row_numbers(raw.iloc[:, 0]):
             raw = raw.set_axis([INDEX, *names[1:]], axis=1)
@@ -88,13 +83,13 @@ class Parser:
         """Return the type that reads a column as that kind. `peers` is the column in each table."""
         if kind is Kind.NUMBER:
             self._check_mark(name, peers)
-            return NumberType(is_from_text=self.is_from_text, mark=self._mark(name) or ".")
+            return NumberType(is_untyped=self.is_untyped, mark=self._mark(name) or ".")
         if kind is not Kind.DATE:
-            return TYPES[kind](is_from_text=self.is_from_text)
+            return TYPES[kind](is_untyped=self.is_untyped)
         if name not in self._orders:
             self._orders[name] = self._order(name)
         return DateType(
-            is_from_text=self.is_from_text,
+            is_untyped=self.is_untyped,
             order=self._orders[name],
             century=self._century(name, peers),
             utc=all(parser.columns[own].dates.zoned for parser, own in peers),

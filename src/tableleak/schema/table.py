@@ -16,7 +16,7 @@ from tableleak.arrays import Ints
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath, atomic_path
 from tableleak.io.origin import origin_of
-from tableleak.io.read import file_format
+from tableleak.io.sources import file_format
 from tableleak.io.write import write_table
 from tableleak.schema.column import TYPES, Column, Kind, LeftOut, Role
 from tableleak.schema.parse import column_key, with_origin
@@ -96,7 +96,8 @@ class Table:
         raw, own, fitted = self.raw[name], self.frame[name], self.types[name]
         if values.equals(own) and not any(self.columns[name].strays.values()):
             return raw
-        if raw.dtype == object and not isinstance(fitted, NumberType | DateType):
+        is_loose = raw.dtype == object or fitted.holder == "nested"
+        if is_loose and not isinstance(fitted, NumberType | DateType):
             first = ~own.duplicated().to_numpy()  # such cells may be of any type, or of several
             if ((at := pd.Index(own[first]).get_indexer(pd.Index(values))) >= 0).all():
                 return raw[first].take(at).reset_index(drop=True)
@@ -119,38 +120,29 @@ class Table:
         return cells.set_index(index).rename_axis(own) if index else cells
 
     def _typed_cells(self, keep_signs: bool) -> pd.DataFrame:
-        columns = {}
-        for name, cells in self._bare_cells().items():
-            fitted = self.types[name]
-            if isinstance(fitted, NumberType):
-                cells = fitted.unspelled(cells, self.frame[name], keep_signs)
-            if fitted.is_from_text and cells.dtype.kind == "O":
-                cells = cells.mask(cells == "").infer_objects()
-            columns[name] = cells
-        return pd.DataFrame(columns, copy=False)
-
-    def _bare_cells(self) -> dict[str, pd.Series]:
-        """Return the columns without unused categories, which are values that no audit saw."""
-        return {
-            str(name): cells.cat.remove_unused_categories() if cells.dtype == "category" else cells
-            for name, cells in self.raw.items()
+        columns = {
+            n: t.typed(self.raw[n], self.frame[n], keep_signs) for n, t in self.types.items()
         }
+        return pd.DataFrame(columns, copy=False)
 
     def write(self, path: FilePath) -> None:
         """Write the cells and nothing else, in the format that the ending names.
 
         A table that is still all that its text file holds is copied byte for byte.
         """
-        ending, origin = file_format(Path(path)), origin_of(self.raw)
+        ending = file_format(Path(path))
         if (content := self._own_file(Path(path))) is not None:
             with atomic_path(path) as scratch:
                 scratch.write_bytes(content)
         elif ending in (".csv", ".tsv", ".txt"):
-            write_table(with_origin(pd.DataFrame(self._bare_cells(), copy=False), origin), path)
+            write_table(self.raw, path)
         else:
             cells = self._typed_cells(keep_signs=True)
-            for name in filter(self._fits_a_sheet, self.columns) if ending == ".xlsx" else ():
-                cells[name] = self.frame[name]
+            for name, fitted in self.types.items() if ending == ".xlsx" else ():
+                if isinstance(fitted, DateType) and fitted.fits_a_sheet(
+                    cells[name], self.frame[name]
+                ):
+                    cells[name] = self.frame[name]
             write_table(cells, path)
 
     def _own_file(self, path: Path) -> bytes | None:
@@ -162,14 +154,6 @@ class Table:
                     content = Path(self.source).read_bytes()
                     return content if hashlib.sha256(content).hexdigest() == origin.sha256 else None
         return None
-
-    def _fits_a_sheet(self, name: str) -> bool:
-        """Whether a text file's dates lose nothing as a workbook's, which begin in 1900."""
-        fitted, values = self.types[name], self.frame[name]
-        if not isinstance(fitted, DateType) or not fitted.is_from_text or fitted.utc:
-            return False
-        is_whole = "year:4" in fitted.layout and not any(self.columns[name].strays.values())
-        return is_whole and not (values < pd.Timestamp(1900, 3, 1)).any()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

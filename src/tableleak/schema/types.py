@@ -17,6 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tableleak.errors import InputError
+from tableleak.io.values import with_dtype
 from tableleak.spelling.cells import BLANKS, FEWEST, Cells
 from tableleak.spelling.dates import CENTURY, Dates
 from tableleak.spelling.numbers import Numbers, as_floats
@@ -57,8 +58,8 @@ class RawColumn:
 class ColumnType(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
     """What all types share: how a cell is held, and how a blank is marked."""
 
-    is_from_text: bool = False
-    """Whether the cells come from a file that holds everything as text, as CSV does."""
+    is_untyped: bool = False
+    """Whether the cells come from a file that gives its columns no types, such as CSV."""
     holder: str = "text"
     """The Python type of a filled cell, such as `int`, `decimal` or `date`."""
     dtype: str | None = None
@@ -105,6 +106,22 @@ class ColumnType(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True
         cells = cells.reindex(range(len(filled)))
         return self._categorical(cells) if is_categorical else cells
 
+    def typed(self, raw: pd.Series, values: pd.Series, keep_signs: bool) -> pd.Series:
+        """Return cells in the dtype that they would have had, if their file could declare one.
+
+        Numbers stay text where that would lose leading zeros, words, digits or signs to be kept.
+        """
+        if not self.is_untyped:
+            return raw
+        return raw.mask(raw == "") if raw.dtype == "str" else with_dtype(raw)
+
+    def _is_just_text(self, raw: pd.Series, values: pd.Series) -> bool:
+        """Tell whether the cells are text only by their file's format, and none holds a word."""
+        if not self.is_untyped or self.dtype != "str":
+            return False
+        markers = [*raw[values.isna()].dropna().unique(), *(marker for marker, _ in self.blanks)]
+        return all(map(_is_silent, markers))
+
     def without_words(self) -> Self:
         """Return this type with only the blank markers that say nothing, as `?` does."""
         return replace(self, blanks=tuple(pair for pair in self.blanks if _is_silent(pair[0])))
@@ -149,14 +166,10 @@ class NumberType(ColumnType, frozen=True, kw_only=True):
     words: tuple[str, str] | None = None
     """How a column of truth values writes false and true."""
 
-    def unspelled(self, raw: pd.Series, values: pd.Series, keep_signs: bool) -> pd.Series:
-        """Return a text file's numbers as numbers, unless zeros, words or digits would be lost."""
-        if not self.is_from_text or self.holder != "text" or values.dtype.kind not in "bif":
-            return raw
-        markers = [*raw[values.isna()].unique(), *(marker for marker, _ in self.blanks)]
-        has_signs = keep_signs and self.style.plus != ("", "")
-        if self.style.width > 1 or has_signs or not all(map(_is_silent, markers)):
-            return raw
+    def typed(self, raw: pd.Series, values: pd.Series, keep_signs: bool) -> pd.Series:
+        is_dressed = self.style.width > 1 or (keep_signs and self.style.plus != ("", ""))
+        if is_dressed or values.dtype.kind not in "bif" or not self._is_just_text(raw, values):
+            return super().typed(raw, values, keep_signs)
         return values if values.hasnans else pd.Series(values.to_numpy())
 
     def _values(self, raw: RawColumn) -> pd.Series:
@@ -196,10 +209,15 @@ class DateType(ColumnType, frozen=True, kw_only=True):
     zone: str | None = None
     """The time zone of cells that are timestamps."""
 
+    def fits_a_sheet(self, raw: pd.Series, values: pd.Series) -> bool:
+        """Tell whether dates in text lose nothing as a workbook's, which begin in 1900."""
+        is_whole = "year:4" in self.layout and not self.utc and self._is_just_text(raw, values)
+        return is_whole and not (values < pd.Timestamp(1900, 3, 1)).any()
+
     def parse(self, raw: RawColumn) -> pd.Series:
         if self.utc and isinstance(raw.column.dtype, pd.DatetimeTZDtype):
             # As text, the zones of the 1800s would lose the seconds of their offsets.
-            return raw.column.dt.tz_convert(None).dt.as_unit("us").reset_index(drop=True)
+            return pd.Series(pd.DatetimeIndex(raw.column).tz_convert(None).as_unit("us").to_numpy())
         return super().parse(raw)
 
     def _values(self, raw: RawColumn) -> pd.Series:
