@@ -187,3 +187,8 @@ def test_a_type_holds_no_rare_value():
     stored = msgspec.json.encode(fitted(cells, "number")).decode()
     assert "<0.5" in stored
     assert not any(str(value) in stored for value in ("Okonkwo", 73, *AMOUNTS))
+
+
+def test_the_words_of_people_with_several_rows_are_no_markers():
+    cells = [*map(str, AMOUNTS * 9), *[f"ask p{n}" for n in range(20)] * 4, *["refused"] * 30]
+    assert fitted(cells, "number").blanks == (("refused", 30),)

@@ -85,6 +85,8 @@ def learn_domain(
     for name, column in table.columns.items():
         values, fitted = frame[name].dropna(), table.types[name]
         refuse_nested(name, fitted)
+        if fitted.ranking and not column.kind.is_compared:  # a person may have many rows
+            fitted = replace(fitted, ranking=())
         field: AnyField
         if values.empty:
             field = Category(name=name, labels=())

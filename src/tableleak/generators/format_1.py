@@ -49,7 +49,8 @@ def _type(field: Mapping[str, Any], form: str, cells: list[str], values: list[st
         dtype = f"{dtype[:-1]}, {zone}]" if zone else dtype
         return DateType(holder="datetime", dtype=dtype, zone=zone, utc=bool(zone))
     if field["type"] == "Number":
-        return NumberType(holder=_HOLDERS.get(dtype[0].lower(), "decimal"), dtype=dtype)
+        holder = "decimal" if dtype == "object" else _HOLDERS.get(dtype[0].lower(), "float")
+        return NumberType(holder=holder, dtype=dtype)
     return LabelType(holder=_HOLDERS.get(dtype[0].lower(), "text"), dtype=dtype)
 
 

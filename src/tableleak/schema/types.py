@@ -18,12 +18,13 @@ from msgspec.structs import replace
 
 from tableleak.errors import InputError
 from tableleak.io.values import with_dtype
-from tableleak.spelling.cells import BLANKS, FEWEST, Cells
+from tableleak.spelling.cells import BLANKS, FEWEST, Cells, is_filler
 from tableleak.spelling.dates import CENTURY, Dates
 from tableleak.spelling.numbers import Numbers, as_floats
 from tableleak.spelling.styles import ISO, Layout, NumberStyle, commonest, date_layouts, write_dates
 
 _STUDIED = 300
+_MOST_MARKERS = 12
 # The Python types that a cell may have, each with the way to make one from a label's text.
 _HOLDERS: dict[str, tuple[Any, Any]] = {
     "bool": (bool | np.bool_, lambda text: text.lower() == "true"),
@@ -264,12 +265,18 @@ def _is_silent(marker: object) -> bool:
 
 
 def _markers(cells: pd.Series) -> tuple[tuple[Any, int], ...]:
-    """Count the cells that hold no value. A rare one, such as `about 73`, is somebody's own."""
+    """Count the cells that hold no value, but for words that may be somebody's own.
+
+    Those are the rare ones, such as `about 73`, and nearly all where there are many different ones.
+    """
     counts = cells.astype(object).value_counts()
+    is_common = counts.to_numpy() >= FEWEST
+    if is_common.sum() > _MOST_MARKERS:
+        is_common &= is_filler(counts.to_numpy())
     kept = [
         (cell.item() if isinstance(cell, np.generic) else cell, int(count))
-        for cell, count in counts.items()
-        if isinstance(cell, str | int | float | np.number) and (count >= FEWEST or _is_silent(cell))
+        for (cell, count), common in zip(counts.items(), is_common, strict=True)
+        if isinstance(cell, str | int | float | np.number) and (common or _is_silent(cell))
     ]
     return (*kept, (None, missing)) if (missing := int(cells.isna().sum())) else tuple(kept)
 
