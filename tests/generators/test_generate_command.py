@@ -69,7 +69,7 @@ def test_a_private_run_reports_its_budget(generate, tmp_path):
         ("--out a.csv", "--train"),
         ("--train train.csv --out train.csv", "never overwritten"),
         ("--train train.csv --out a.csv --save train.csv", "never overwritten"),
-        ("--train train.csv --out a.txt.zip", "end it in"),
+        ("--train train.csv --out a.txt.zip", "name a file that ends in"),
         ("--train train.csv --out a.csv --rows 0", "number of rows"),
         ("--train train.csv --out a.csv --seed -1", "seed"),
         ("--train train.csv --out a.csv --tendency lots", "number above 0"),
