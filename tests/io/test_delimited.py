@@ -110,6 +110,21 @@ def test_a_header_that_is_one_cell_short_leaves_the_row_names_unnamed(read, tabl
     assert list(cells) == ["", *table] and len(cells) == len(table)
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,c\n" + "1,x,2\n" * 5 + "a;b;c\n" + "1;x;2\n" * 50, "above the header"),
+        ("a,b,c\n" + "".join(f"{n},x,2,\n" for n in range(9)), "Row 2 .* 4 cells"),
+        ('a,b,c\n1, x, y\n2, x,"y\n3, x, y\n4, x, y"\n', "Row 3 .* swallows"),
+        ('a,b\n1,2\n3,"4\n' + "5,6\n" * 9_000_000, "Row 3 .* never closed"),
+    ],
+    ids=["two separators", "rows end in a comma", "spaced cells", "a long way to the end"],
+)
+def test_rows_are_not_taken_for_something_else(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
 def towns(*names):
     return "age,town\n" + "".join(f"{n},{name}\n" for n, name in enumerate(names * 20))
 

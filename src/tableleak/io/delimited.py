@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from tableleak.io.values import as_text
 from tableleak.spelling.cells import FORMULA_START
 
 _NO_DELIMITER = "\x1f"
+_UNLIKELY_WIDTH = limits.MAX_COLUMNS + 13
 _END = "\0"  # NULs are taken out of the text, so this cell can only be the one that is appended
 
 
@@ -29,9 +30,9 @@ def read_delimited(text: str, where: str) -> pd.DataFrame:
         return pd.DataFrame()
     lines = data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
     limits.check_size(where, rows=lines - 1)
-    delimiter, head = _head(data)
-    limits.check_size(where, columns=usual_width([width for _, width in head]))
-    cells = [_cells(row, delimiter, width) for row, width in head]
+    delimiter, head = _head(data, where)
+    limits.check_size(where, columns=max((width for _, width in head), default=_UNLIKELY_WIDTH))
+    cells = _cells(head, delimiter)
     top, names = find_header(cells, where)
     start = 0
     for row, _ in head[: top + 1]:
@@ -42,12 +43,12 @@ def read_delimited(text: str, where: str) -> pd.DataFrame:
         skipped.append(row)
         return "error" if row.text.strip(delimiter + ' \t"`\x1a') else "skip"
 
-    end = ("\n" + delimiter.join(_END * len(names))).encode()
+    body = b"".join((memoryview(data)[start:], b"\n", delimiter.join(_END * len(names)).encode()))
     try:
-        table = _parse(b"".join((memoryview(data)[start:], end)), delimiter, len(names), on_ragged)
+        table = _parse(body, delimiter, len(names), on_ragged)
     except pa.ArrowInvalid:
         if not skipped:
-            raise InputError(f"There is a quote in {where} that is never closed.") from None
+            raise
         raise InputError(
             f"Row {top + 1 + skipped[-1].number} of {where} has {skipped[-1].actual_columns} cells "
             f"under a header of {len(names)}. Look for a stray quote or separator, a note below "
@@ -58,7 +59,7 @@ def read_delimited(text: str, where: str) -> pd.DataFrame:
         raise InputError(f"Row {row_number} of {where} has a quote that is never closed. Close it.")
     table = table.slice(0, len(table) - 1)
     if lines + (data[-1] not in b"\r\n") > top + 1 + len(table):  # some row may span lines
-        _check_quotes(table, cells[: top + 1], delimiter, where)
+        _check_quotes(table, cells, top, delimiter, where)
     frame = trim(table.to_pandas().set_axis(names, axis=1))
     frame = noted(frame, {Extra.LINES_ABOVE: top, Extra.NULS: has_nuls, Extra.EMPTY_ROWS: skipped})
     is_bare = not origin_of(frame).extras and not any(map(is_saved_index, names))
@@ -67,23 +68,35 @@ def read_delimited(text: str, where: str) -> pd.DataFrame:
 
 def _parse(data: bytes, delimiter: str, width: int, on_ragged: Callable[[Any], str]) -> pa.Table:
     names = [str(position) for position in range(width)]
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
-        pyarrow.csv.ParseOptions(
+    parse = partial(
+        pyarrow.csv.read_csv,
+        parse_options=pyarrow.csv.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        convert_options=pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string())
+        ),
     )
+    blocks = partial(pyarrow.csv.ReadOptions, column_names=names, use_threads=False)
+    try:
+        return parse(pa.BufferReader(data), blocks(block_size=1 << 24))
+    except pa.ArrowInvalid as error:
+        if "straddl" not in str(error):  # after a stray quote, a row may be longer than a block
+            raise
+        return parse(pa.BufferReader(data), blocks(block_size=min(len(data), 2**31 - 2)))
 
 
-def _cells(row: bytes, delimiter: str, width: int) -> list[str]:
-    if width > 2 * limits.MAX_COLUMNS:  # far wider than the table, and refused later
-        return []
-    return [c[0].as_py() for c in _parse(row + b"\n", delimiter, width, lambda _: "error").columns]
+def _cells(head: list[tuple[bytes, int]], delimiter: str) -> list[list[str]]:
+    """Return the cells of rows whose widths differ. Arrow parses one width at a time."""
+    parsed = {}
+    for width in {width for _, width in head}:
+        rows = b"".join(row + b"\n" for row, own in head if own == width)
+        table = _parse(rows, delimiter, width, lambda _: "error")
+        parsed[width] = zip(*table.to_pydict().values(), strict=True)
+    return [list(next(parsed[width])) for _, width in head]
 
 
-def _head(data: bytes) -> tuple[str, list[tuple[bytes, int]]]:
+def _head(data: bytes, where: str) -> tuple[str, list[tuple[bytes, int]]]:
     """Return the delimiter that gives most of the first rows one width, and those with theirs."""
     lines = data[:4_000_000].decode(errors="ignore").encode().splitlines(keepends=True)
     sample = b"".join(lines[: 5 * HEAD_ROWS]) + b"\n"
@@ -100,22 +113,25 @@ def _head(data: bytes) -> tuple[str, list[tuple[bytes, int]]]:
 
     for delimiter in _NO_DELIMITER + "\t;|,":
         heads[delimiter] = []
-        # Arrow hands over the rows of another width than it was told, and no row is this wide.
-        _parse(sample, delimiter, 2 * limits.MAX_COLUMNS + 11, keep)
+        # Arrow hands over the rows of another width than it was told, and no table is this wide.
+        if len(_parse(sample, delimiter, _UNLIKELY_WIDTH, keep)) > len(heads[delimiter]):
+            limits.check_size(where, columns=_UNLIKELY_WIDTH)
     best = max(heads, key=agreement)
     return best, heads[best][:HEAD_ROWS]
 
 
-def _check_quotes(table: pa.Table, above: list[list[str]], delimiter: str, where: str) -> None:
+def _check_quotes(
+    table: pa.Table, head: list[list[str]], top: int, delimiter: str, where: str
+) -> None:
     """Refuse a row that two stray quotes made of several, each as wide as the table."""
     spans = reduce(pc.or_, (pc.match_substring_regex(c, "[\r\n]") for c in table.columns))
     places = pc.indices_nonzero(spans).to_pylist()
     rows = zip(*(column.filter(spans).to_pylist() for column in table.columns), strict=True)
-    numbered = zip((len(above) + place for place in places), rows, strict=True)
-    # The commas of prose have a space after them, and separators do only if the header's do.
-    is_spaced = any(name.startswith(" ") for name in above[-1][1:])
+    numbered = zip((top + 1 + place for place in places), rows, strict=True)
+    # The commas of prose have a space after them, and separators do only in some files.
+    is_spaced = any(cell.startswith(" ") for row in head[top : top + 9] for cell in row[1:2])
     separator = re.compile(re.escape(delimiter) + ("" if is_spaced else r"(?! [^\W\d])"))
-    for place, row in (*enumerate(above), *numbered):
+    for place, row in (*enumerate(head[: top + 1]), *numbered):
         lines = [line for line in re.split("[\r\n]", delimiter.join(row)) if line.strip()]
         whole = [len(separator.findall(line)) >= table.num_columns - 1 for line in lines]
         if sum(whole) > max(1, len(whole) / 2) and ((whole[0] and whole[-1]) or sum(whole) > 20):

@@ -11,7 +11,7 @@ from tableleak.io.origin import origin_of
 
 # No detector tells other legacy encodings apart reliably, and a wrong guess would hide copies.
 GUESS = "cp1252"
-_DETECTED = ["ascii", "utf_8", "utf_16", GUESS]
+_DETECTED = ["ascii", "utf_8", "utf_16", "utf_32", GUESS]
 _NOT_WESTERN = re.compile(rb"[\xb0-\xff]{4}|[\xc2\xc3][\xa0-\xbf]")  # another script, or some UTF-8
 _ROLES = ("train", "holdout", "synthetic", "reference", "input")
 

@@ -30,18 +30,33 @@ def find_header(head: Rows, where: str) -> tuple[int, list[str]]:
     used = set().union(*(c for row, c in zip(head, filled, strict=True) if len(row) == width))
     used -= {0} if len(used) > 1 else set()  # a saved index has no name
     top = next((i for i, cells in enumerate(filled) if len(cells & used) > 0.75 * len(used)), 0)
-    names = list(head[top])
-    if width > 2 and len(names) == width - 1:  # R gives its row names no cell in the header
-        names = ["", *names]
-    evidence = _header_evidence(names, [row for row in head[top + 1 :] if len(row) == len(names)])
-    if evidence <= 0 and top and len(head[top - 1]) == len(names) - 1 > 1:
-        top, names = top - 1, ["", *head[top - 1]]
-        evidence = _header_evidence(names, [r for r in head[top + 1 :] if len(r) == len(names)])
+    names, evidence = list(head[top]), _header_evidence(head[top], head[top + 1 :])
+    for place in (top, top - 1) if top and evidence <= 0 else (top,):
+        if _leaves_out_row_names(head[place], head[place + 1 :], width):
+            top, names = place, ["", *head[place]]
+            evidence = _header_evidence(names, head[top + 1 :])
     if evidence < 0:
         raise InputError(
             f"The first row of {where} looks like data. Add a header row that names every column."
         )
+    fields = (re.findall(r"[^,;|\t](?:[^,;|\t]|[,;] )*", "\t".join(row)) for row in head[:top])
+    if sum(len(found) >= min(3, max(2, width)) for found in fields) >= 3:
+        raise InputError(
+            f"The {top} rows above the header of {where} look like rows of a table. Remove them, "
+            "or save them with the same columns and separator as the rest."
+        )
     return top, names
+
+
+def _leaves_out_row_names(names: Sequence[str], body: Rows, width: int) -> bool:
+    """Tell R's header, which is one cell short, from a title and from rows that end in a comma."""
+    rows = [row for row in body if len(row) == width]
+    return (
+        len(names) == width - 1 > 1
+        and all(name and name == name.strip() for name in names)
+        and len({row[0] for row in rows}) == len(rows)
+        and any(row[-1].strip() for row in rows)
+    )
 
 
 def usual_width(widths: Sequence[int]) -> int:
@@ -50,6 +65,7 @@ def usual_width(widths: Sequence[int]) -> int:
 
 def _header_evidence(names: Sequence[str], body: Rows) -> int:
     """Count the names that are unlike the cells below them, less those that are alike."""
+    body = [row for row in body if len(row) == len(names) and row != names]
     numbers = pd.to_numeric(pd.Series(names), errors="coerce").dropna()
     steps = np.diff(numbers)
     is_series = (

@@ -23,10 +23,19 @@ _FIRST_DAY = "1900-03-01"  # Excel counts the days before it wrongly, or not at 
 
 
 def read_workbook(data: bytes, where: str) -> pd.DataFrame:
-    from python_calamine import SheetVisibleEnum
+    from python_calamine import CalamineError, SheetVisibleEnum
 
     parts = _check_archive(data, where) if zipfile.is_zipfile(io.BytesIO(data)) else []
-    with pd.ExcelFile(io.BytesIO(data), engine="calamine") as file:
+    try:
+        file = pd.ExcelFile(io.BytesIO(data), engine="calamine")
+    except CalamineError:
+        if "content.xml" not in parts:
+            raise
+        raise InputError(  # the library has this limit, and one error for both
+            f"Cannot read {where}: it is damaged, or a sheet reaches past the limit of "
+            "100,000,000 cells. Delete stray cells."
+        ) from None
+    with file:
         sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False)
         book: Any = file.book
         hidden = {s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible}
