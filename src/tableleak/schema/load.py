@@ -8,6 +8,7 @@ from functools import partial
 import pandas as pd
 
 from tableleak.errors import InputError
+from tableleak.io.encoding import check_encodings
 from tableleak.io.header import INDEX, holds_row_numbers
 from tableleak.io.origin import origin_of
 from tableleak.io.read import read_cells
@@ -82,6 +83,7 @@ def _fit(
     parsers: Mapping[str, Parser], reading: Reading, group: str | None, judged: _Judged
 ) -> Tables:
     """Match the tables' columns, give each a role and a type, and read its values."""
+    check_encodings({role: parser.raw for role, parser in parsers.items()})
     spellings = _match_columns(parsers)
     _check_headers(spellings, parsers)
     known = [next(iter(names.values())) for names in spellings]
@@ -135,7 +137,7 @@ def _fit(
     schema += [
         Column(f"(index of {role})", LabelType(), Role.ROW_NUMBER, left_out=LeftOut.SAVED_INDEX)
         for role, parser in parsers.items()
-        if parser.has_saved_index
+        if parser.saved_index is not None
     ]
     tables = {role: _table(parser, typed[role]) for role, parser in parsers.items()}
     refit = partial(_refit, parsers, reading, group, judged)
@@ -184,7 +186,8 @@ def _infer(profiles: list[Profile], judged: _Judged) -> list[Inferred]:
 
 def _table(parser: Parser, typed: Mapping[str, tuple[Column, pd.Series]]) -> Table:
     frame = pd.DataFrame({name: typed[name][1] for name in parser.cells}, copy=False)
-    return Table(frame, parser.raw, {name: typed[name][0] for name in parser.cells}, parser.source)
+    columns = {name: typed[name][0] for name in parser.cells}
+    return Table(frame, parser.raw, columns, parser.source, parser.saved_index)
 
 
 def _listed(names: Iterable[str]) -> Iterable[str]:

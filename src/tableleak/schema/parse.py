@@ -47,7 +47,7 @@ class Parser:
         unnamed = np.array([is_saved_index(name) for name in raw.columns])
         if not all(holds_row_numbers(column) for _, column in raw.loc[:, unnamed].items()):
             raise InputError(f"The {role} table has a column with no name. Name it, or drop it.")
-        self.has_saved_index = bool(unnamed[0])
+        self.saved_index = raw.iloc[:, 0] if unnamed[0] else None
         is_bare = origin.is_bare and not unnamed.any()
         self.raw = with_origin(raw.loc[:, ~unnamed], origin, is_bare=is_bare)
         if self.raw.columns.has_duplicates:  # not quoted: without a header, names are cell values

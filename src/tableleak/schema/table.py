@@ -37,6 +37,8 @@ class Table:
     """The fitted columns, by this table's names for them and with its own types."""
     source: object = None
     """The path or the data frame that the table was read from."""
+    saved_index: pd.Series | None = None
+    """The row numbers that the file holds beside the table. They are never handed on."""
 
     @classmethod
     def of_values(cls, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> Self:
