@@ -77,15 +77,20 @@ def slices(count: int, cost: float, multiple: int = 1) -> list[slice]:
 
 def run_blocks(function: Callable[..., T], blocks: Sequence[Any], *shared: Any) -> list[T]:
     """`[function(block, *shared) for block in blocks]`, in parallel."""
-    if (client := _client.get()) is not None:
+    if (client := _client.get()) is not None and blocks:
         (remote,) = client.scatter([_Call(function, shared)], hash=False)
         parts = client.scatter(list(blocks), hash=False)
         return list(client.gather(client.map(_Call.on, [remote] * len(parts), parts, pure=False)))
-    if len(blocks) == 1:
-        return [function(blocks[0], *shared)]
+    return in_threads(lambda block: function(block, *shared), blocks)
+
+
+def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+    """`[function(item) for item in items]`, on this machine's threads."""
+    if len(items) == 1:
+        return [function(items[0])]
     pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
     try:
-        return list(pool.map(lambda block: function(block, *shared), blocks))
+        return list(pool.map(function, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
