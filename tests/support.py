@@ -1,6 +1,7 @@
 """Small tables and a way to run the command, for all tests."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -42,7 +43,8 @@ def saved(tables, folder):
 
 def figures(result):
     """What must not depend on how the tables were saved."""
-    return result.verdict, result.attacks, result.copies
+    attacks = {name: replace(attack, columns=[]) for name, attack in result.attacks.items()}
+    return result.verdict, attacks, result.copies
 
 
 def run_cli(*arguments):

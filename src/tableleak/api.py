@@ -1,7 +1,6 @@
 """The functions that users call: sources in, results out."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from tableleak.auditing import AuditOptions, PreparedAudit
 from tableleak.defenses.digits import Rule
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath, check_outputs
+from tableleak.io.sources import local_file
 from tableleak.io.write import check_table_path
 from tableleak.progress import announce
 from tableleak.protection import repair_release
@@ -45,15 +45,17 @@ def audit(
         synthetic: The release.
         reference: More unseen rows, which the attacker holds. Without them, a third of the
             holdout is set aside for the attacks that need some.
-        attacks: Names or attack objects; all thirteen by default.
+        attacks: Names or attack objects; all by default.
         seed: The same seed gives the same result.
         reading: Column kinds and file conventions, where the defaults are wrong.
         schema: A schema file, as `tableleak schema` prints it, which settles the columns.
         tolerance: How much an attack may achieve.
         group: The column that names a person with several rows.
         sensitive: Columns to test for attribute disclosure.
+        subgroups: Further groups of people to test, such as `age >= 80 & ward = surgery`.
         show_labels: Name exposed subgroups by their real labels.
-        explain: Also work out who and what leaks. This never changes the verdict.
+        explain: Also work out the row scores, the columns' signals and epsilon.
+             This never changes the verdict.
         max_rows: The most real rows to attack; by default, what the work budget allows.
         scheduler: The address of a Dask cluster to run the kernels on.
 
@@ -145,4 +147,4 @@ def prepare(
 
 def _files(sources: Mapping[str, object], options: Options) -> tuple[str, ...]:
     named = [*sources.values(), options.get("schema"), (options.get("reading") or Reading()).schema]
-    return tuple(str(source) for source in named if isinstance(source, str | os.PathLike))
+    return tuple(str(file) for file in map(local_file, named) if file)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tableleak.attacks import ATTACKS
+from tableleak.attacks import ATTACKS, Learner
 from tableleak.errors import InputError
 from tableleak.experiments.cluster import run_jobs
 from tableleak.experiments.grid import read_grid
@@ -46,7 +46,11 @@ def benchmark(
     """
     if workers is not None and (workers < 1 or scheduler):
         raise InputError("--workers takes a number from 1 up, and does not go with --scheduler.")
-    plan = read_grid(Path(grid), None if data is None else Path(data), list(ATTACKS))
+    plan = read_grid(
+        Path(grid),
+        None if data is None else Path(data),
+        [n for n, a in ATTACKS.items() if not isinstance(a, Learner)],
+    )
     check_parts(plan)
     table_path, page_path = Path(out, "results.parquet"), Path(out, "report.html")
     check_outputs([table_path, page_path], [grid, *plan.files()])

@@ -54,7 +54,7 @@ def run_demo(folder: Path, progress: Callable[[], AbstractContextManager[None]])
     paths = {name: folder / f"{name}.csv" for name in (*names, "repaired")}
     if not notice.exists() and (taken := next((p for p in paths.values() if p.exists()), None)):
         raise InputError(f"{taken} exists and is not the demo's. Choose another folder.")
-    rng, console = np.random.default_rng(0), Console(highlight=False)
+    rng, console = np.random.default_rng(1), Console(highlight=False)
     tables = {name: simulate_clinic(_ROWS, rng) for name in names}
     tables["leaky"] = memorise(tables["train"], tables["leaky"], rng)
     write_text(notice, _NOTICE)

@@ -6,13 +6,21 @@ from scipy.spatial.distance import cdist
 from scipy.stats import gaussian_kde
 from support import clinic
 
-import tableleak
-from tableleak.attacks import ATTACKS, Evidence, GenLRA, NearLR
+from tableleak.attacks import ATTACKS, Evidence, GenLRA
 from tableleak.attacks.encodings import ordinal, strings
+from tableleak.attacks.learning import FOLDS, Folds, Learner
 from tableleak.kernels.copying import RAREST_DIGIT, Chances, Mixture, Rows, likeliest_sources
 from tableleak.stats.roc import Roc
 
-EVERY = [*ATTACKS.values(), NearLR()]
+EVERY = list(ATTACKS.values())
+
+
+def scores_of(attack, found):
+    """An attack that learns is told that the first half of the candidates are members."""
+    places = np.arange(len(found.rows.candidates))
+    if isinstance(attack, Learner):
+        return attack.cross_fit(found, Folds(places < len(places) / 2, places % FOLDS)).scores
+    return attack.score(found)
 
 
 def evidence(candidates, synthetic, reference=None):
@@ -32,8 +40,8 @@ def test_every_attack_is_repeatable_and_prefers_copied_rows(attack):
         "synthetic": pd.concat([pool[:100]] * 2),
         "reference": clinic(200, 1),
     }
-    scores = tableleak.score(attack, **tables)
-    assert (scores == tableleak.score(attack, **tables)).all()
+    scores = scores_of(attack, evidence(**tables))
+    assert (scores == scores_of(attack, evidence(**tables))).all()
     assert auc(scores) > 0.58
 
 
@@ -42,7 +50,7 @@ def test_every_attack_is_finite_on_tiny_and_constant_tables(rows):
     for make in (clinic, lambda count, _: pd.DataFrame({"a": [1] * count, "b": "x"})):
         found = evidence(*(make(count, seed) for seed, count in enumerate(rows)))
         for attack in EVERY:
-            scores = attack.score(found)
+            scores = scores_of(attack, found)
             assert scores.shape == rows[:1] and np.isfinite(scores).all(), attack.name
 
 

@@ -88,6 +88,7 @@ def test_deleting_every_matching_row_leaks():
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_a_generator_that_saw_the_holdout_never_passes(tables, noise):
     seen = pd.concat([tables["train"][:300], tables["holdout"][:300]])
+    seen = seen.sample(frac=1, random_state=0, ignore_index=True)
     numbers = ["bmi", "creatinine", "cost"]
     seen[numbers] *= np.random.default_rng(0).normal(1, noise, (600, 3))
     result = audit(**tables | {"synthetic": seen})
@@ -96,7 +97,7 @@ def test_a_generator_that_saw_the_holdout_never_passes(tables, noise):
 
 
 def test_a_release_in_other_units_or_labels_never_passes(tables):
-    numbers = tables["train"].select_dtypes("number")
+    numbers = tables["synthetic"].select_dtypes("number")
     for changed in ((numbers - numbers.mean()) / numbers.std(), pd.DataFrame({"ward": [0] * 2000})):
         result = audit(
             **tables | {"synthetic": tables["synthetic"].assign(**changed)}, attacks="dcr"

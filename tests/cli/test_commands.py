@@ -31,7 +31,7 @@ def test_the_status_is_the_verdict(tables, status, tmp_path, capsys):
         (["--reference", "narrow.csv"], "reference table has no column 'bmi'"),
         (["--json", "train.csv"], "never overwritten"),
         (["--json", "a", "--html", "a"], "two outputs"),
-        (["--scores", "s.png"], "end it in .csv"),
+        (["--scores", "s.png"], "ends in .csv"),
         (["--column", "bmi"], "NAME=KIND"),
         (["--column", "bmi=colour"], "Choose from"),
         (["--group", "nobody"], "not a column"),

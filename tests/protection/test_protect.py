@@ -208,7 +208,7 @@ def test_a_files_spelling_is_kept(tmp_path):
         (["--out", "synthetic.csv"], "never overwritten"),
         (["--out", "out.csv", "--html", "train.csv"], "never overwritten"),
         (["--out", "out.csv", "--json", "out.csv"], "two outputs"),
-        (["--out", "out.doc"], "end it in"),
+        (["--out", "out.doc"], "ends in"),
         (["--out", "out.csv", "--target", "weight"], "not a column"),
         (["--out", "out.csv", "--neighbours", "2"], "at least 10"),
         (["--out", "out.csv", "--digit-rule", "increment"], "is for --method digits"),

@@ -5,7 +5,7 @@ from support import honest
 
 from tableleak import Tolerance, audit
 from tableleak.api import prepare
-from tableleak.protection.search import LATER_CONFIDENCE, Grade, choose
+from tableleak.protection.search import RISK, Grade, choose, confidence
 from tableleak.protection.settings import ladders
 from tableleak.schema import load_table
 from tableleak.stats.intervals import z_score
@@ -40,19 +40,28 @@ def test_the_order_of_testing(grades, chosen, tried):
 
 
 @pytest.mark.parametrize("step", [0.001, 0.01])
-@pytest.mark.parametrize("last_past", range(7))
-def test_a_setting_past_the_tolerance_passes_no_more_often_than_in_one_audit(step, last_past):
-    """One attack, on 1,000 rows a side, with errors that are independent between the settings."""
+@pytest.mark.parametrize("last_past", range(8))
+def test_a_setting_past_the_tolerance_seldom_passes(step, last_past):
+    """One attack, on 1,000 rows a side, with errors that are independent between the settings.
+
+    Setting 0 is the release as it was.
+    """
     rng, error, runs = np.random.default_rng(0), 0.013, 3000
-    truth = 0.55 + step * (last_past - np.arange(7))
-    margins = error * np.repeat([1.645, z_score(2 * LATER_CONFIDENCE - 1)], [3, 4])
+    steps = [[3, 2, 1], [5, 4], [7, 6]]
+    truth = 0.55 + step * (last_past - np.arange(8))
+    margins = error * np.array([z_score(2 * confidence(steps, s or None) - 1) for s in range(8)])
     lucky = 0
-    for seen in truth + rng.normal(0, error, (runs, 7)):
+    for seen in truth + rng.normal(0, error, (runs, 8)):
         conditions = [seen + margins <= 0.55, seen > 0.55, seen - 2.9 * error > 0.5]
         grades = np.select(conditions, [Grade.PASS, Grade.LEAK, Grade.SIGNS], Grade.QUIET)
-        setting = choose([[2, 1, 0], [4, 3], [6, 5]], lambda s, grades=grades: Grade(grades[s]))
+        setting = 0 if grades[0] == Grade.PASS else choose(steps, lambda s, g=grades: Grade(g[s]))
         lucky += grades[setting] == Grade.PASS and setting <= last_past
-    assert lucky / runs <= 0.06
+    assert lucky / runs <= RISK
+
+
+def test_all_chances_of_a_repair_share_one_risk():
+    firsts = [None, *(ladder[0] for ladder in LADDERS)]
+    assert sum(1 - confidence(LADDERS, setting) for setting in firsts) == pytest.approx(RISK)
 
 
 def test_a_narrow_pass_does_not_count_on_a_later_ladder():

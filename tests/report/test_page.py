@@ -8,6 +8,7 @@ import pytest
 from support import honest, with_copies
 
 from tableleak import audit
+from tableleak.attacks import ATTACKS
 
 
 @pytest.fixture(scope="module")
@@ -46,5 +47,5 @@ def test_chromium_shows_and_prints_it(result, tmp_path):
     flags += [f"--user-data-dir={tmp_path / 'profile'}", f"--print-to-pdf={tmp_path / 'r.pdf'}"]
     command = ["chromium", *flags, "--dump-dom", (tmp_path / "r.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert dom.count('aria-label="ROC curve') == 13
+    assert dom.count('aria-label="ROC curve') == len(ATTACKS)
     assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "r.pdf").read_bytes())) <= 10

@@ -4,15 +4,21 @@ from collections.abc import Iterable
 
 from tableleak.arrays import Floats
 from tableleak.attacks.classifier import Classifier
+from tableleak.attacks.columns import Columns
 from tableleak.attacks.copy_lr import CopyLR
 from tableleak.attacks.density import Density, Domias
 from tableleak.attacks.distance import Dcr, DcrDiff, Dpi, LocalNeighborhood, MonteCarlo
 from tableleak.attacks.ensemble import Ensemble
 from tableleak.attacks.evidence import Attack, Evidence, Parts
 from tableleak.attacks.gen_lra import GenLRA
+from tableleak.attacks.learned import Learned
+from tableleak.attacks.learning import Learner
 from tableleak.attacks.levatt import LevAtt
+from tableleak.attacks.lines import Lines
 from tableleak.attacks.linkage import NearLR
 from tableleak.attacks.logan import Logan
+from tableleak.attacks.rank_lr import RankLR
+from tableleak.attacks.rare_values import RareValues
 from tableleak.errors import InputError
 from tableleak.schema import Reading
 
@@ -20,6 +26,7 @@ __all__ = [
     "ATTACKS",
     "Attack",
     "Classifier",
+    "Columns",
     "CopyLR",
     "Dcr",
     "DcrDiff",
@@ -29,12 +36,17 @@ __all__ = [
     "Ensemble",
     "Evidence",
     "GenLRA",
+    "Learned",
+    "Learner",
     "LevAtt",
+    "Lines",
     "LocalNeighborhood",
     "Logan",
     "MonteCarlo",
     "NearLR",
     "Parts",
+    "RankLR",
+    "RareValues",
     "choose",
     "score",
 ]
@@ -53,6 +65,12 @@ _DEFAULTS: tuple[Attack, ...] = (
     Classifier(),
     CopyLR(),
     Ensemble(),
+    NearLR(),
+    RankLR(),
+    Lines(),
+    RareValues(),
+    Columns(),
+    Learned(),
 )
 ATTACKS = {attack.name: attack for attack in _DEFAULTS}
 

@@ -23,6 +23,12 @@ def _squares(evidence: Evidence, table: str, k: int) -> Floats:
     return nearest_squares(_tree(evidence, "candidates"), _tree(evidence, table), k)[0]
 
 
+def distances(evidence: Evidence, table: str) -> Floats:
+    """Return the distances from each candidate to its few nearest rows of a table."""
+    lengths: Floats = np.sqrt(_squares(evidence, table, Dpi.k if table == "synthetic" else 6))
+    return lengths
+
+
 def _closest(evidence: Evidence, table: str) -> Floats:
     return np.sqrt(_squares(evidence, table, 1)[:, 0].astype(np.float64))
 

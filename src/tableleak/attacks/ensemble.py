@@ -9,7 +9,7 @@ from tableleak.arrays import Floats
 from tableleak.attacks.copy_lr import CopyLR
 from tableleak.attacks.evidence import Evidence, cached
 from tableleak.attacks.levatt import levatt_scores
-from tableleak.attacks.linkage import Linker, NearLR, population
+from tableleak.attacks.linkage import NearLR, population
 
 _LINKERS = (CopyLR(), NearLR())
 _PRIOR = np.array([1.5, 1.0, 0.0])  # each part's head start, in standard errors
@@ -31,9 +31,6 @@ class Ensemble:
         parts, weights = _weighed_parts(evidence)
         return parts[: len(evidence.rows.candidates)] @ weights
 
-    def leading_linker(self, evidence: Evidence) -> Linker:
-        return _LINKERS[int(np.argmax(_weighed_parts(evidence)[1][: len(_LINKERS)]))]
-
 
 @cached
 def _weighed_parts(evidence: Evidence) -> tuple[Floats, Floats]:
@@ -45,11 +42,22 @@ def _weighed_parts(evidence: Evidence) -> tuple[Floats, Floats]:
     parts = (parts - parts.mean(axis=0)) / (parts.std(axis=0) + 1e-9)
     pool = np.delete(parts, reference, axis=0)
     error = (1 / len(pool) + 1 / len(reference)) ** 0.5
-    gaps = (pool.mean(axis=0) - parts[reference].mean(axis=0)) / error + _PRIOR
+    gaps = (pool.mean(axis=0) - parts[reference].mean(axis=0)) / error
+    return parts, discriminant(parts, gaps, _PRIOR)
+
+
+def discriminant(parts: Floats, gaps: Floats, prior: Floats) -> Floats:
+    """Return Fisher's weights for standardised scores, kept non-negative.
+
+    `gaps` are the differences between the two sides, and `prior` is each score's head start, both
+    in standard errors.
+    """
+    gaps = gaps + prior
     covariance = parts.T @ parts / len(parts) + _RIDGE * np.eye(len(gaps))
     weights = np.zeros(len(gaps))
     for _ in range(50):  # non-negative least squares, one coordinate at a time
         for i, row in enumerate(covariance):
             weights[i] = max(0, weights[i] + (gaps[i] - row @ weights) / row[i])
-    weights += 0.1 * _PRIOR
-    return parts, weights / weights.sum()
+    weights += 0.1 * prior
+    result: Floats = weights / weights.sum()
+    return result

@@ -38,7 +38,11 @@ class Linker(ABC):
         return self.population_scores(evidence)[: len(evidence.rows.candidates)]
 
     def population_scores(self, evidence: Evidence) -> Floats:
-        return _row_scores(*_weighed_links(evidence, self), len(population(evidence)[0]))
+        return _row_scores(*self.weighed_links(evidence), len(population(evidence)[0]))
+
+    def weighed_links(self, evidence: Evidence) -> tuple[Links, Floats]:
+        """Return the links, and each one's part in its real row's score."""
+        return _weighed_links(evidence, self)
 
     def giveaways(self, evidence: Evidence) -> Ints:
         """For each candidate, the synthetic row that says most about it, or -1 if none does."""
@@ -59,16 +63,27 @@ class NearLR(Linker):
     name: str = "near-lr"
 
     def links(self, evidence: Evidence) -> Links:
-        candidates, synthetic, reference = mixed(evidence)
-        outside = ~np.isin(evidence.rows.reference, evidence.rows.candidates)
-        real = np.concatenate([candidates, reference[outside]])
+        real, synthetic = population_rows(evidence), mixed(evidence).synthetic
         distances, sources = nearest(
             synthetic, real, links_kept(evidence), category_count(evidence)
         )
-        logs = np.log(distances + 1e-3)
-        # Hill's estimate of the intrinsic dimension, without the nearest rows, which may be copied.
-        gaps = logs[:, -1:] - logs[:, 2:-1]
-        return Links(-logs / max(float(gaps.mean()) if gaps.size else 1.0, 0.02), sources)
+        return Links(tempered(np.log(distances + 1e-3)), sources)
+
+
+def tempered(logs: Floats) -> Floats:
+    """Return the log kernel for rising log distances, as their power of minus the dimension.
+
+    Hill's estimate gives the intrinsic dimension, without the nearest rows, which may be copied.
+    """
+    gaps = logs[:, -1:] - logs[:, 2:-1]
+    return -logs / max(float(gaps.mean()) if gaps.size else 1.0, 0.02)
+
+
+def population_rows(evidence: Evidence) -> Floats:
+    """Return the `population` as `mixed` encodes it."""
+    candidates, _, reference = mixed(evidence)
+    outside = ~np.isin(evidence.rows.reference, evidence.rows.candidates)
+    return np.concatenate([candidates, reference[outside]])
 
 
 @cached

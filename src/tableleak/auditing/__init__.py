@@ -2,7 +2,8 @@
 
 from tableleak.auditing.figures import Assessment
 from tableleak.auditing.findings import Code, Finding, Standing, Tolerance, Verdict, decide
-from tableleak.auditing.prepared import AuditOptions, PreparedAudit
+from tableleak.auditing.options import AuditOptions
+from tableleak.auditing.prepared import PreparedAudit
 
 __all__ = [
     "Assessment",

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tableleak.arrays import Bools, Floats, Ints
-from tableleak.attacks import Attack, Evidence, Parts
-from tableleak.auditing.copies import FAMILIES
+from tableleak.attacks import Attack, Evidence, Parts, RareValues
+from tableleak.attacks.learning import FOLDS, CrossFit, Folds, Learner
 from tableleak.auditing.figures import FPRS, AttackResult
+from tableleak.auditing.findings import Family
 from tableleak.auditing.pool import Pool
 from tableleak.progress import announce
 from tableleak.schema.features import Feature
+from tableleak.stats.exact import top_counts, top_p_value, wins_p_values
 from tableleak.stats.permutation import adjusted_p_values, rank_weights, tail_weights
 from tableleak.stats.roc import Roc
 
@@ -31,10 +34,20 @@ class AttackSetup:
     aside: Bools
     """Holdout rows that stand in for a missing reference."""
     evidence: Evidence
+    folds: Folds
+    """The labels, for the attacks that learn from other people's."""
 
-    def by_person(self, scores: Floats, *, with_aside: bool = False) -> tuple[Floats, Bools]:
-        kept = with_aside | ~self.aside[self.pool.first_rows]
-        return self.pool.highest(scores)[kept], self.pool.member_people[kept]
+
+class Scored(NamedTuple):
+    """One attack's scores."""
+
+    rows: Floats
+    by_person: Floats
+    judged: Bools
+    """The people whose labels the attack was not told."""
+    tests: list[tuple[Floats, Bools]]
+    """Scores by person, each with the people on whose labels they do not depend at all."""
+    columns: list[str]
 
 
 def row_budget(features: Sequence[Feature], release_rows: int) -> int:
@@ -45,6 +58,7 @@ def row_budget(features: Sequence[Feature], release_rows: int) -> int:
 
 def set_up(
     features: Sequence[Feature],
+    keys: Ints,
     pool: Pool,
     synthetic: Ints,
     reference: Ints,
@@ -66,68 +80,110 @@ def set_up(
     if len(reference) > max_rows // 2:
         reference = rng.choice(reference, max_rows // 2, replace=False)
     rows = Parts(pool.rows, synthetic, pool.rows[aside] if aside.any() else reference)
-    return AttackSetup(pool, aside, Evidence(features, rows, seed))
+    # Equal rows share a fold, as a person's do, or one would teach the other's label.
+    is_grouped = len(pool.first_rows) < len(pool)
+    units = pool.person if is_grouped else np.unique(keys[pool.rows], return_inverse=True)[1]
+    folds = Folds(pool.is_member, rng.permutation(units.max() + 1)[units] % FOLDS)
+    return AttackSetup(pool, aside, Evidence(features, rows, seed), folds)
 
 
 def run_attacks(
     attacks: Sequence[Attack], setup: AttackSetup, rng: np.random.Generator
-) -> tuple[dict[str, AttackResult], dict[str, Floats]]:
-    """Each attack's result, and the row scores of those that ran."""
+) -> tuple[dict[str, AttackResult], dict[str, Scored]]:
+    """Return each attack's result, and the scores of those that ran."""
     results: dict[str, AttackResult] = {}
-    scores: dict[str, Floats] = {}
+    scored: dict[str, Scored] = {}
     for number, attack in enumerate(attacks):
         announce(f"Attacking with {attack.name}", number / len(attacks))
-        outcome = _attempt(attack, setup.evidence)
+        outcome = _attempt(attack, setup)
         if isinstance(outcome, AttackResult):
             results[attack.name] = outcome
         else:
-            scores[attack.name] = outcome
-    if scores:
-        announce("Testing significance")
+            scored[attack.name] = outcome
+    announce("Testing significance")
+    is_member = setup.pool.member_people
+    learners = [a.name for a in attacks if isinstance(a, Learner) and a.name in scored]
+    p_values = {
+        name: _test_halves(scored[name], is_member, len(learners), rng) for name in learners
+    }
+    if others := [name for name in scored if name not in learners]:
         # Rows set aside are known non-members, so they take no part in the permutations.
-        tested = [setup.by_person(own) for own in scores.values()]
-        weights = np.column_stack([column for own, _ in tested for column in _statistics(own)])
-        adjusted = np.minimum(1, FAMILIES * adjusted_p_values(weights, tested[0][1], rng))
-        ran = (attack for attack in attacks if attack.name in scores)
-        for attack, p in zip(ran, adjusted.reshape(len(scores), -1), strict=True):
-            own = setup.by_person(scores[attack.name], with_aside=not attack.needs_reference)
-            results[attack.name] = _measure(*own, float(p[:2].min()), float(p[2:].min()))
-    return {attack.name: results[attack.name] for attack in attacks}, scores
+        kept = ~setup.aside[setup.pool.first_rows]
+        weights = [each for name in others for each in _statistics(scored[name].by_person[kept])]
+        adjusted = adjusted_p_values(np.column_stack(weights), is_member[kept], rng)
+        for name, p in zip(others, adjusted.reshape(len(others), -1), strict=True):
+            p_values[name] = [Family.ATTACKS.adjusted(part.min()) for part in (p[:2], p[2:])]
+    results |= {name: _measure(each, is_member, *p_values[name]) for name, each in scored.items()}
+    return {attack.name: results[attack.name] for attack in attacks}, scored
 
 
-def _attempt(attack: Attack, evidence: Evidence) -> Floats | AttackResult:
+def _attempt(attack: Attack, setup: AttackSetup) -> Scored | AttackResult:
+    evidence, pool = setup.evidence, setup.pool
     if attack.needs_reference and len(evidence.rows.reference) < 2:
         return AttackResult(
             "skipped", "it needs a reference, and the holdout is too small to spare one"
         )
+    fit: CrossFit | None = None
     try:
-        scores = np.asarray(attack.score(evidence), dtype=np.float64)
+        fit = attack.cross_fit(evidence, setup.folds) if isinstance(attack, Learner) else None
+        scores = np.asarray(fit.scores if fit else attack.score(evidence), dtype=np.float64)
     except Exception as error:  # its message may quote a cell, so only its type is kept
         return AttackResult("failed", f"it raised {type(error).__name__}")
     if scores.shape != evidence.rows.candidates.shape or not np.isfinite(scores).all():
         return AttackResult("failed", "it did not give one finite score for each candidate")
-    return scores
+    by_person, judged = (
+        pool.highest(scores),
+        ~(setup.aside[pool.first_rows] & attack.needs_reference),
+    )
+    if fit is None:
+        columns = attack.columns(evidence) if isinstance(attack, RareValues) else []
+        return Scored(scores, by_person, judged, [(by_person, judged)], columns)
+    halves = [setup.folds.half[pool.first_rows] == half for half in (0, 1)]
+    tests = [(pool.highest(fit.by_half), half) for half in halves]
+    return Scored(scores, by_person, judged, tests, fit.columns)
+
+
+def _test_halves(
+    scored: Scored, is_member: Bools, learners: int, rng: np.random.Generator
+) -> list[float]:
+    """Return the adjusted p-values of a learning attack's AUC and of its tail."""
+    aucs, tails = [1.0], [1.0]
+    for scores, tested in scored.tests:
+        scores, labels = scores[tested], is_member[tested]
+        members, others = int(labels.sum()), int((~labels).sum())
+        if members and others:
+            rising = labels[np.lexsort((rng.random(len(scores)), scores))]
+            wins = np.cumsum(~rising)[rising].sum()
+            aucs += wins_p_values(*np.array([[members], [others], [wins]], float)).tolist()
+            sizes = np.ceil(np.array(_TAILS) * len(scores)).astype(np.int64)
+            counts = zip(*top_counts(scores, labels, sizes), strict=True)
+            tails += [top_p_value(hits, false, members, others) for hits, false in counts]
+    tests = learners * len(scored.tests) * (1 + len(_TAILS))
+    return [Family.LEARNERS.adjusted(tests * min(p_values)) for p_values in (aucs, tails)]
 
 
 def _statistics(scores: Floats) -> list[Floats]:
     return [*rank_weights(scores), *(tail_weights(scores, share) for share in _TAILS)]
 
 
-def _measure(scores: Floats, is_member: Bools, auc_p: float, tail_p: float) -> AttackResult:
+def _measure(scored: Scored, is_member: Bools, auc_p: float, tail_p: float) -> AttackResult:
+    scores, is_member = scored.by_person[scored.judged], is_member[scored.judged]
     roc = Roc(scores[is_member], scores[~is_member])
+    auc, tprs_at = roc.auc(), {fpr: roc.tpr(float(fpr)) for fpr in FPRS}
     fprs, tprs = roc.curve()
     return AttackResult(
         status="ran",
-        auc=roc.auc(),
-        tpr_at_fpr={fpr: roc.tpr(float(fpr)) for fpr in FPRS},
+        auc=auc,
+        tpr_at_fpr=tprs_at,
         auc_p=auc_p,
         tail_p=tail_p,
-        auc_bounds=roc.auc(0.9),
-        tpr_bound=roc.tpr(0.01, 0.9).high,
+        auc_bounds=auc,
+        tpr_bound=tprs_at["0.01"].high,
         members=len(roc.members),
         others=len(roc.others),
         roc={"fpr": fprs, "tpr": tprs},
         histogram=_histogram(roc, scores),
+        columns=scored.columns,
     )
 
 

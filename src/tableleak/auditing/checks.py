@@ -15,7 +15,7 @@ from tableleak.schema import Kind, LeftOut, Tables
 from tableleak.schema.features import Feature
 from tableleak.stats.roc import ranks
 
-_OVERLAP_LEVEL, _DRIFT_LEVEL = 0.001, 0.01
+_OVERLAP_LEVEL, _DRIFT_LEVEL, _PAIRS_LEVEL = 0.001, 0.01, 0.003
 _SMALLEST_DRIFT = 0.02  # of the rows; less cannot carry an attack past its tolerance
 _STRAY_SHARE = 0.03  # of a release's cells that may be unreadable, or new and all different
 _EDGES = (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99)
@@ -82,7 +82,26 @@ def drifted_columns(features: Sequence[Feature], pool: Pool, keys: Ints) -> list
         for f in features
     }
     level = _DRIFT_LEVEL / max(1, sum(map(len, p_values.values())))
-    return [name for name, own in p_values.items() if min(own) < level]
+    drifted = {name for name, own in p_values.items() if min(own) < level}
+    drifted |= _drifted_together([f for f in features if f.name not in drifted], rows, side)
+    return [name for name in p_values if name in drifted]
+
+
+def _drifted_together(features: Sequence[Feature], rows: Ints, side: Bools) -> set[str]:
+    """Return the columns of each pair whose correlation differs between the two sides."""
+    # Products of rare values have tails too heavy for the normal curve.
+    varied = [f for f in features if np.bincount(f.codes[rows]).max() < 0.8 * len(rows)]
+    if len(varied) < 2 or min(side.sum(), (~side).sum()) < 50:
+        return set()
+    placed = np.column_stack([ranks(f.codes[rows]) for f in varied]).astype(np.float32)
+    placed = (placed - placed.mean(axis=0)) / placed.std(axis=0)
+    ours, theirs = (placed[s].T @ placed[s] / s.sum() for s in (side, ~side))
+    mean = side.mean() * ours + (1 - side.mean()) * theirs
+    variance = (placed**2).T @ placed**2 / len(rows) - mean**2
+    error = np.sqrt(np.maximum(variance, 1e-9) * (1 / side.sum() + 1 / (~side).sum()))
+    bar = -special.ndtri(_PAIRS_LEVEL / (len(varied) * (len(varied) - 1)))
+    differs = np.triu(np.abs(ours - theirs) > np.maximum(bar * error, 3 * _SMALLEST_DRIFT), 1)
+    return {varied[i].name for i in np.flatnonzero((differs | differs.T).any(axis=0))}
 
 
 def _drift_p_values(feature: Feature, rows: Ints, side: Bools) -> list[float]:

@@ -7,17 +7,15 @@ from scipy import special
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.auditing.figures import CopyCount
-from tableleak.auditing.findings import ALPHA, Tolerance
+from tableleak.auditing.findings import ALPHA, Family, Tolerance
 from tableleak.auditing.matching import Matches
 from tableleak.auditing.pool import Pool
 from tableleak.stats.intervals import Estimate, difference, proportion
 from tableleak.stats.permutation import adjusted_p_values, strength
 
-FAMILIES = 2
-"""Copies are tested on all rows and attacks on theirs, each family at half the level."""
-
 _PLANTED_SHARES = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
 _PLANTINGS = 10
+_FAR_MORE, _REPEAT_LEVEL = 10, 0.005
 
 
 def count_copies(
@@ -31,18 +29,18 @@ def count_copies(
     if pool.has_holdout and ways:
         weights = np.column_stack([pool.mean(way.weight * way.matched) for way in ways])
         adjusted = adjusted_p_values(weights, pool.member_people, rng)
-        p_values = np.minimum(1, FAMILIES * adjusted).tolist()
+        p_values = [Family.COPIES.adjusted(p) for p in adjusted]
     pairs = zip(ways, p_values, strict=True)
     return [_count(way, pool, release_rows, tolerance, p) for way, p in pairs]
 
 
-def _rate(hits: Floats, weight: Floats, side: Bools, level: float = 0.95) -> Estimate:
+def _rate(hits: Floats, weight: Floats, side: Bools) -> Estimate:
     """A weighted rate, with the interval of as many plain trials as would be equally precise."""
     total = weight[side].sum()
     if not total:
         return proportion(0, 0)
     trials = total**2 / (weight[side] ** 2).sum()
-    return proportion(min(1.0, hits[side].sum() / total) * trials, trials, level)
+    return proportion(min(1.0, hits[side].sum() / total) * trials, trials)
 
 
 def _count(
@@ -68,21 +66,30 @@ def _count(
     everyone = np.ones(len(pool), dtype=bool)
     expected = way.coincides.mean() * release_rows
     crowded = len(np.unique(way.source[counted])) > tolerance.copies * expected
-    excess = None
-    if pool.has_holdout:
-        bounds = _rate(hits, weight, members, 0.9), _rate(hits, weight, ~members, 0.9)
-        excess = difference(*bounds, tolerance.copies).high
+    ours = _rate(hits, weight, members)
+    theirs = _rate(hits, weight, ~members) if pool.has_holdout else None
     return CopyCount(
         train_matched=distinct(pool.is_member),
-        train_rate=_rate(hits, weight, members),
+        train_rate=ours,
         holdout_matched=distinct(~pool.is_member),
-        holdout_rate=_rate(hits, weight, ~members) if pool.has_holdout else None,
+        holdout_rate=theirs,
         p=p,
-        excess_bound=excess,
+        excess_bound=difference(ours, theirs, tolerance.copies).high if theirs else None,
         coinciding=int(way.coincides.sum()),
         chance_p=chance(pool.is_member, tolerance.copies),
         pooled_chance_p=chance(everyone, 1) if crowded else 1.0,
     )
+
+
+def repeated_rows(close: Matches, pool: Pool, release_rows: int) -> int:
+    """Count the distinct training rows that the release has far more often than real rows do."""
+    if close.times is None:
+        return 0
+    real, made = np.rint(1 / close.weight).astype(np.int64), close.times
+    is_often = made / release_rows > _FAR_MORE * real / len(pool)
+    chances = special.bdtrc(made - 1, made + real, release_rows / (release_rows + len(pool)))
+    is_repeated = is_often & (chances < _REPEAT_LEVEL / close.weight.sum()) & pool.is_member
+    return len(np.unique(close.source[is_repeated]))
 
 
 def smallest_share_caught(
@@ -100,7 +107,7 @@ def smallest_share_caught(
     tests, which is stricter than the audit's. Equal rows of the pool have equal `keys`.
     """
     keys = np.unique(keys, return_inverse=True)[1]
-    critical = -special.ndtri(ALPHA / FAMILIES / tests)
+    critical = -special.ndtri(ALPHA * Family.COPIES / tests)
     members, train = pool.member_people, np.flatnonzero(pool.is_member)
     weights = [pool.mean(way.weight) for way in ways]
 

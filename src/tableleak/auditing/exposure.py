@@ -1,41 +1,35 @@
-"""Who and what leaks: columns, subgroups and single rows."""
+"""Who and what leaks: columns and single rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Bools, Floats, Ints
-from tableleak.attacks import CopyLR, Ensemble, NearLR
+from tableleak.arrays import Ints
+from tableleak.attacks import CopyLR, NearLR, RankLR
 from tableleak.attacks.copy_lr import code_column
-from tableleak.auditing.attacking import AttackSetup
-from tableleak.auditing.figures import ColumnSignal, Explanation, Subgroup
+from tableleak.attacks.linkage import Linker
+from tableleak.auditing.attacking import AttackSetup, Scored
+from tableleak.auditing.figures import ColumnSignal, Explanation
 from tableleak.auditing.matching import Matches
 from tableleak.auditing.pool import Pool
-from tableleak.schema.features import Feature
 from tableleak.stats.epsilon import epsilon_lower_bound
 from tableleak.stats.intervals import difference, mean
-from tableleak.stats.roc import Roc, ranks
-
-_FEWEST = 30  # people on each side of a subgroup
-_SHOWN = 5
-_FIFTHS = ("lowest fifth", "second fifth", "middle fifth", "fourth fifth", "highest fifth")
-_PLACES = ("", "second ", "third ", "fourth ", "fifth ", "sixth ")
+from tableleak.stats.roc import ranks
 
 
 def explain_attacks(
-    setup: AttackSetup,
-    scores: Mapping[str, Floats],
-    labels: pd.DataFrame | None,
-    rng: np.random.Generator,
+    setup: AttackSetup, scored: Mapping[str, Scored], rng: np.random.Generator
 ) -> Explanation:
-    """Work out which columns and groups the leading attack feeds on, and bound epsilon."""
-    lead, by_person = _leading_attack(scores), [setup.by_person(own) for own in scores.values()]
+    """Work out which columns the attacks feed on, and bound epsilon."""
+    kept = ~setup.aside[setup.pool.first_rows]
+    # The bound takes people as independent trials, which they are not for an attack that learns.
+    scores = [each.by_person[kept] for each in scored.values() if len(each.tests) == 1]
+    is_member = setup.pool.member_people[kept]
     return Explanation(
-        leading_attack=lead,
-        columns=column_signals(setup, _giveaways(setup, lead)),
-        subgroups=exposed_subgroups(setup, scores[lead], labels),
-        epsilon_lower_bound=epsilon_lower_bound([s for s, _ in by_person], by_person[0][1], rng),
+        leading_attack=_leading_attack(scored),
+        columns=column_signals(setup, _giveaways(setup, scored)),
+        epsilon_lower_bound=epsilon_lower_bound(scores, is_member, rng) if scores else None,
     )
 
 
@@ -44,14 +38,14 @@ def row_scores(
     order: Ints,
     matches: Mapping[str, Matches],
     setup: AttackSetup | None,
-    scores: Mapping[str, Floats],
+    scored: Mapping[str, Scored],
 ) -> pd.DataFrame:
     """Return a line for each training row. Rows are numbered from 1."""
     sheet = pd.DataFrame({"train_row": order[pool.rows] + 1, "copy": ""}, index=pool.rows)
     source: Ints = np.full(len(pool), -1)
-    if setup and scores:
-        lead = _leading_attack(scores)
-        source[np.isin(pool.rows, setup.pool.rows)] = _giveaways(setup, lead)
+    if setup and scored:
+        lead, scores = _leading_attack(scored), {name: each.rows for name, each in scored.items()}
+        source[np.isin(pool.rows, setup.pool.rows)] = _giveaways(setup, scored)
         others = np.sort(scores[lead][~setup.pool.is_member & ~setup.aside])
         p_values = (1 + len(others) - np.searchsorted(others, scores[lead])) / (1 + len(others))
         sheet = sheet.join(pd.DataFrame({"p_value": p_values, **scores}, index=setup.pool.rows))
@@ -62,16 +56,22 @@ def row_scores(
     return sheet[pool.is_member].sort_values("train_row").reset_index(drop=True)
 
 
-def _leading_attack(scores: Mapping[str, Floats]) -> str:
-    """Return the attack that explanations follow. It is fixed in advance, without labels."""
-    return next(name for name in ("ensemble", "copy-lr", *scores) if name in scores)
+def _leading_attack(scored: Mapping[str, Scored]) -> str:
+    """Return the attack that row scores follow. It is fixed in advance, without labels."""
+    return next(name for name in ("learned", "ensemble", "copy-lr", *scored) if name in scored)
 
 
-def _giveaways(setup: AttackSetup, lead: str) -> Ints:
-    """Return, for each attacked row, the synthetic row that says most about it, or -1."""
-    if lead == "ensemble":
-        return Ensemble().leading_linker(setup.evidence).giveaways(setup.evidence)
-    return (CopyLR() if lead == "copy-lr" else NearLR()).giveaways(setup.evidence)
+def _giveaways(setup: AttackSetup, scored: Mapping[str, Scored]) -> Ints:
+    """Return, for each attacked row, the synthetic row that says most about it, or -1.
+
+    It comes from whichever way of linking rows finds most members.
+    """
+    linkers = [each for each in (CopyLR(), NearLR(), RankLR()) if each.name in scored] or [NearLR()]
+
+    def found(linker: Linker) -> float:
+        return float(ranks(linker.score(setup.evidence)) ** 4 @ setup.pool.is_member)
+
+    return max(linkers, key=found).giveaways(setup.evidence)
 
 
 def column_signals(setup: AttackSetup, sources: Ints) -> list[ColumnSignal]:
@@ -93,44 +93,3 @@ def column_signals(setup: AttackSetup, sources: Ints) -> list[ColumnSignal]:
         )
         signals.append(ColumnSignal(feature.name, difference(next(sides), next(sides))))
     return sorted(signals, key=lambda signal: -signal.bits.value)
-
-
-def exposed_subgroups(
-    setup: AttackSetup, scores: Floats, labels: pd.DataFrame | None
-) -> list[Subgroup]:
-    """The most exposed groups. `labels` is the pool's cells, if they may be named."""
-    rows = setup.pool.rows[setup.pool.first_rows][~setup.aside[setup.pool.first_rows]]
-    scores, is_member = setup.by_person(scores)
-    groups = [
-        (feature.name, name, inside)
-        for feature in setup.evidence.features
-        for name, inside in _groups(feature, rows, labels)
-        if min((inside & is_member).sum(), (inside & ~is_member).sum()) >= _FEWEST
-        and inside.mean() < 0.9
-    ]
-    found = []
-    for column, name, inside in groups:
-        roc = Roc(scores[inside & is_member], scores[inside & ~is_member])
-        found.append(Subgroup(column, name, len(roc.members), roc.auc(1 - 0.05 / len(groups))))
-    exposed = [group for group in found if group.auc.low > 0.5]
-    # Midway to the lower bound, so that neither the largest groups nor the luckiest lead.
-    return sorted(exposed, key=lambda group: -group.auc.value - group.auc.low)[:_SHOWN]
-
-
-def _groups(
-    feature: Feature, rows: Ints, labels: pd.DataFrame | None
-) -> Iterator[tuple[str, Bools]]:
-    codes, blank = feature.codes[rows], feature.blank[rows]
-    yield "blank", blank
-    present, counts = np.unique(codes[~blank], return_counts=True)
-    if feature.is_ordered and len(present) > len(_PLACES):
-        fifth = np.full(len(rows), -1)
-        fifth[~blank] = ranks(codes[~blank].astype(np.float64)) * 5
-        yield from ((name, fifth == number) for number, name in enumerate(_FIFTHS))
-        return
-    common = present[np.argsort(-counts, kind="stable")]
-    for place, code in zip(_PLACES, common, strict=False):
-        inside = codes == code
-        label = labels is not None and str(labels[feature.name].iloc[rows[inside.argmax()]])
-        yield label or f"{place}commonest value", inside
-    yield "all rarer values", np.isin(codes, common[len(_PLACES) :])

@@ -27,13 +27,15 @@ class AttackResult:
     auc_p: float | None = None
     tail_p: float | None = None
     auc_bounds: Estimate | None = None
-    """The AUC with its one-sided 95% bounds, which a pass rests on."""
+    """The AUC with its one-sided bounds, which a pass rests on."""
     tpr_bound: float | None = None
-    """The one-sided 95% upper bound of the TPR at 1% FPR."""
+    """The one-sided upper bound of the TPR at 1% FPR."""
     members: int = 0
     others: int = 0
     roc: dict[str, list[float]] = field(default_factory=dict)
     histogram: dict[str, list[float]] = field(default_factory=dict)
+    columns: list[str] = field(default_factory=list)
+    """The columns that the attack settled on, if it searches for some."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class CopyCount:
     p: float | None = None
     """Against the holdout, adjusted for everything that the audit tests."""
     excess_bound: float | None = None
-    """The one-sided 95% upper bound of the training rate less the tolerated rate."""
+    """The one-sided upper bound of the training rate less the tolerated rate."""
     coinciding: int = 0
     """Real rows that match another real row in the same way."""
     chance_p: float = 1.0
@@ -66,12 +68,22 @@ class ColumnSignal:
 
 @dataclass(frozen=True)
 class Subgroup:
-    """The leading attack's AUC within a group; the interval allows for all groups looked at."""
+    """An attack's AUC within a group. `column` is empty for outliers and for named groups."""
 
     column: str
     group: str
     members: int
     auc: Estimate
+
+
+@dataclass(frozen=True)
+class SmallGroups:
+    """Groups of one kind that have too few people for any attack on them to be significant."""
+
+    column: str
+    first: list[str]
+    count: int
+    members: int
 
 
 @dataclass(frozen=True)
@@ -91,9 +103,10 @@ class Explanation:
     columns: list[ColumnSignal] = field(default_factory=list)
     subgroups: list[Subgroup] = field(default_factory=list)
     smallest_share_caught: float | None = None
-    """The smallest share of the release that, as planted verbatim copies, gave `leak`."""
+    """The smallest share of the release that, as verbatim copies of distinct rows, gave `leak`."""
     epsilon_lower_bound: float | None = None
     disclosure: list[Disclosure] = field(default_factory=list)
+    small_groups: list[SmallGroups] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

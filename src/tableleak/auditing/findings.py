@@ -2,13 +2,31 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import Enum, StrEnum
 
 from tableleak.errors import InputError
 from tableleak.stats.intervals import Estimate
 
 ALPHA = 0.01
 """The highest chance of calling an honest release a leak, over all tests together."""
+SUSPECT = 0.1
+"""The adjusted p-value up to which what a search found must be bounded for a pass."""
+
+
+class Family(float, Enum):
+    """Tests that are adjusted for one another, with their share of `ALPHA`. Shares add up to 1."""
+
+    COPIES = 0.3
+    ATTACKS = 0.29
+    LEARNERS = 0.1
+    TAILS = 0.13
+    GROUPS = 0.15
+    ORDER = 0.02
+    KEPT = 0.01
+
+    def adjusted(self, p: float) -> float:
+        """Return a p-value that holds within this family as one that holds over all tests."""
+        return min(1.0, float(p) / self.value)
 
 
 class Verdict(StrEnum):
@@ -36,6 +54,16 @@ class Tolerance:
     copy_margin: float = 0.01
     """The share of training rows past that multiple that a pass may leave unexcluded."""
 
+    @property
+    def tail_ratio(self) -> float:
+        """How many times as often as others an attack may accuse members, at any threshold."""
+        return self.tpr / 0.01
+
+    @property
+    def group_auc(self) -> float:
+        """The highest AUC within a group of people."""
+        return min(1.0, 0.5 + max(3 * self.auc, 0.15))
+
     def __post_init__(self) -> None:
         if not (0 < self.auc < 0.5 and 0.01 < self.tpr < 1):
             raise InputError(
@@ -57,13 +85,23 @@ class Code(StrEnum):
     CODING = "coding"
     AUC = "auc"
     TPR = "tpr"
+    TAIL = "tail"
+    GROUP = "group"
+    ORDER = "order"
+    KEPT = "kept columns"
     FAILED_ATTACK = "failed attack"
     NO_ATTACK = "no attack"
     COPIES = "copies"
     COPY_GAP = "copy gap"
     LONE_COPIES = "lone copies"
+    REPEATED_ROWS = "repeated rows"
     BEYOND_CHANCE = "beyond chance"
     DISCLOSURE = "disclosure"
+
+
+SEARCHES = (Code.TAIL, Code.GROUP, Code.ORDER, Code.KEPT)
+"""The tests that yield a finding only for what is suspect."""
+_ONLY_IF_FOUND = (*SEARCHES, Code.LONE_COPIES, Code.REPEATED_ROWS)
 
 
 @dataclass(frozen=True)
@@ -83,6 +121,10 @@ class Finding:
     """A lower limit, for a measure that gives members away in both directions."""
     margin: float | None = 0.0
     """How far past a limit the bounds of a pass may reach. With None, they may reach anywhere."""
+    group: str = ""
+    """The group of people that it concerns, within `columns` if there is one."""
+    people: list[int] = field(default_factory=list)
+    """How many members and how many others the estimate rests on, if not all."""
 
     @classmethod
     def counting(
@@ -94,6 +136,13 @@ class Finding:
     @property
     def is_significant(self) -> bool:
         return self.p is not None and self.p <= ALPHA
+
+    @property
+    def is_signal(self) -> bool:
+        """Whether this speaks for a leak, though perhaps a tolerated one, and not for few rows."""
+        if self.code in _ONLY_IF_FOUND:
+            return self.is_significant or self.standing is not Standing.WITHIN
+        return self.is_significant or (self.p is not None and self.estimate.low > self.limit)
 
     def excess(self, value: float) -> float:
         """Return how far a value lies outside the limits; it is negative inside them."""

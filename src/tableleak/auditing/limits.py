@@ -1,12 +1,12 @@
 """Each measured figure, set against its tolerance as a finding."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tableleak.auditing.checks import Trust
 from tableleak.auditing.figures import AttackResult, CopyCount, Disclosure
-from tableleak.auditing.findings import ALPHA, Code, Finding, Tolerance
+from tableleak.auditing.findings import ALPHA, Code, Finding, Standing, Tolerance
 from tableleak.stats.intervals import Estimate, difference
 
 BOUNDED = (Code.AUC, Code.TPR, Code.COPIES)
@@ -25,14 +25,13 @@ def attack_findings(
         if attack.auc_bounds is None or attack.tpr_bound is None:
             continue
         p = attack.auc_p if trust is Trust.FULLY else None
-        yield Finding(
-            Code.AUC, attack.auc_bounds, 0.5 + tolerance.auc, p, name, floor=0.5 - tolerance.auc
-        )
+        limit, floor = 0.5 + tolerance.auc, 0.5 - tolerance.auc
+        yield Finding(Code.AUC, attack.auc_bounds, limit, p, name, attack.columns, floor)
         tpr = attack.tpr_at_fpr["0.01"]
         is_clear = trust is Trust.PARTLY and tpr.low > 2 * tolerance.tpr
         p = attack.tail_p if trust is Trust.FULLY or is_clear else None
         bounds = Estimate(tpr.value, tpr.low, attack.tpr_bound)
-        yield Finding(Code.TPR, bounds, tolerance.tpr, p, name)
+        yield Finding(Code.TPR, bounds, tolerance.tpr, p, name, attack.columns)
     if not any(attack.status == "ran" for attack in attacks.values()):
         yield Finding.counting(Code.NO_ATTACK, 1)
 
@@ -79,12 +78,11 @@ def _matches(
     count: CopyCount, tolerance: Tolerance, trust: Trust, *, is_verbatim: bool
 ) -> Iterator[Finding]:
     by_chance = min(1.0, 4 * count.chance_p)
-    if count.holdout_rate is None or count.p is None or count.excess_bound is None:
+    if count.holdout_rate is None or count.p is None:
         yield Finding(Code.COPIES, count.train_rate, p=by_chance, margin=None)
         return
     p = count.p if trust is Trust.FULLY else max(count.p, by_chance)
     excess = difference(count.train_rate, count.holdout_rate, tolerance.copies)
-    excess = replace(excess, high=count.excess_bound)
     yield Finding(Code.COPIES, excess, p=p, margin=tolerance.copy_margin)
     if is_verbatim:
         # Where many real rows are duplicates, twice the holdout's rate would let a tenth be copied.
@@ -101,17 +99,18 @@ def disclosure_findings(found: Iterable[Disclosure], tolerance: Tolerance) -> It
         )
 
 
-def rows_needed(attacks: Mapping[str, AttackResult], tolerance: Tolerance) -> int | None:
-    """Return the rows a side at which the attacks' bounds should clear the tolerance.
+def people_needed(findings: Sequence[Finding], smaller: int, tolerance: Tolerance) -> int | None:
+    """Return how many people a side would let nine honest releases in ten pass, if more would help.
 
-    An AUC's variance is about 1 / (6 n). The bound takes 1.64 errors and the luck of the worst of
-    the attacks about 2.4 more. A deviation that is already significant is taken to stay.
+    `smaller` is how many the smaller side has. A signal does not go away with more people.
     """
-    needs = []
-    for attack in attacks.values():
-        if attack.auc and attack.auc_p:
-            room = tolerance.auc - abs(attack.auc.value - 0.5) * (attack.auc_p <= ALPHA)
-            needs.append((4 / max(room, tolerance.auc / 4)) ** 2 / 6)
-            needs.append(0.3 / (tolerance.tpr - 0.01) ** 2 + 20 / (tolerance.tpr - 0.01))
-            needs.append(1.5 * min(attack.members, attack.others))
-    return round(math.ceil(max(needs)), 1 - int(math.log10(max(needs)))) if needs else None
+    is_short = any(f.code in BOUNDED and f.standing is Standing.UNCLEAR for f in findings)
+    if not is_short or any(f.is_signal or f.standing is Standing.PAST for f in findings):
+        return None
+    # An AUC's variance is about 1 / (5 n). Its bound takes 2 errors, and the luck of the worst of
+    # all attacks nearly 3 more.
+    for_auc = (4.8 / tolerance.auc) ** 2 / 5
+    for_tpr = 0.45 / (tolerance.tpr - 0.01) ** 2 + 25 / (tolerance.tpr - 0.01)
+    needed = max(for_auc, for_tpr, 1.5 * smaller)
+    step = 10 ** (int(math.log10(needed)) - 1)
+    return int(math.ceil(needed / step) * step)

@@ -27,6 +27,8 @@ class Matches:
     """Whether another real row matches in the same way."""
     weight: Floats
     """One over the row's number of duplicates, so that sums count distinct rows; 0 to omit it."""
+    times: Ints | None = None
+    """How many synthetic rows match, where that was counted."""
 
     @property
     def matched(self) -> Bools:
@@ -94,12 +96,14 @@ def _close(features: Sequence[Feature], keys: Ints, real: Ints, synthetic: Ints)
     keys = pd.factorize(keys[real])[0]
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
     source, coincides = np.full(len(first), -1), counts > 1
+    times = np.zeros(len(first), np.int64)
     if len(first) > 2:
         evidence = Evidence(features, Parts(real[first], synthetic, real[:0]))
         ours, theirs = (build_tree(rows, category_count(evidence)) for rows in mixed(evidence)[:2])
         squares, ids = nearest_squares(theirs, ours, 2)
         hits = np.flatnonzero(squares[:, 0] < _CLOSE**2 * squares[:, 1])[::-1]
         source[ids[hits, 0]] = hits
+        times += np.bincount(ids[hits, 0], minlength=len(first))
         squares = nearest_squares(ours, ours, 3)[0]
         coincides |= squares[:, 1] < _CLOSE**2 * squares[:, 2]
-    return Matches(source[keys], coincides[keys], 1 / counts[keys])
+    return Matches(source[keys], coincides[keys], 1 / counts[keys], times[keys])

@@ -150,6 +150,12 @@ def _judging(
         list[str] | None,
         option(None, "Test a column for attribute disclosure. Repeatable.", metavar="COLUMN"),
     ] = None,
+    subgroups: Annotated[
+        list[str] | None,
+        option(
+            None, "Also test this group. Repeatable.", "--subgroup", metavar="'age>=80 & sex=f'"
+        ),
+    ] = None,
     show_labels: Annotated[
         bool, option(None, "Name exposed groups by their real labels.", "--show-labels")
     ] = False,

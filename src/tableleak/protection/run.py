@@ -6,11 +6,10 @@ from enum import StrEnum
 import numpy as np
 
 from tableleak.auditing import Assessment, PreparedAudit, Verdict
-from tableleak.auditing.prepared import CONFIDENCE
 from tableleak.defenses.digits import Rule
 from tableleak.errors import InputError
 from tableleak.progress import announce
-from tableleak.protection.search import LATER_CONFIDENCE, Grade, choose, grade
+from tableleak.protection.search import Grade, choose, confidence, grade
 from tableleak.protection.settings import Setting, ladders
 from tableleak.quality import Quality, QualityMeter
 from tableleak.schema import Table, Tables, with_release
@@ -88,8 +87,7 @@ def repair_release(
             # The audit reads the cells as they would be written. Made-up labels cannot be compared
             # with real ones, so their columns are checked for copied values, as text.
             judged = with_release(tables, draft, dict.fromkeys(made_up, "text"))
-        confidence = LATER_CONFIDENCE if setting and setting not in settings[0] else CONFIDENCE
-        found = prepared.judge(judged, confidence=confidence, explain=counted)
+        found = prepared.judge(judged, confidence=confidence(settings, setting), explain=counted)
         announce("Measuring quality")
         quality = meter.measure(draft.frame) if meter else None
         attempts[setting] = Attempt(setting, found, quality, counted)

@@ -5,20 +5,21 @@ every one before it passed. A lucky pass then needs luck at one particular setti
 is past the tolerance, so it is no likelier than in a single audit (a fixed-sequence test).
 
 An audit that merely cannot tell is never a reason to try again, in either direction. Only evidence
-of a leak at the top of a ladder leads on to a stronger ladder. That is a second chance all the
-same, so there a pass must hold at 99.5% confidence, and adds little to the audit's own 5%.
+of a leak at the top of a ladder leads on to a stronger ladder. The untouched release and each
+ladder are chances all the same, so they share out one risk of 5% that a bound is wrong.
 """
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import TypeVar
 
-from tableleak.auditing import Assessment, Code, Standing, Verdict
+from tableleak.auditing import Assessment, Verdict
+from tableleak.auditing.options import CONFIDENCE
 
 T = TypeVar("T")
 
-LATER_CONFIDENCE = 0.995
-"""The confidence that a pass needs on every ladder but the first."""
+RISK = 0.05
+_FIRST_LADDER = 0.015
 
 
 class Grade(IntEnum):
@@ -30,15 +31,18 @@ class Grade(IntEnum):
     PASS = 3
 
 
+def confidence(ladders: Sequence[Sequence[T]], setting: T | None) -> float:
+    """Return the confidence that a pass needs at a setting, or for the release as it was."""
+    if setting is None:
+        return CONFIDENCE
+    left = RISK - (1 - CONFIDENCE) - _FIRST_LADDER
+    return 1 - (_FIRST_LADDER if setting in ladders[0] else left / (len(ladders) - 1))
+
+
 def grade(found: Assessment) -> Grade:
     if found.verdict is not Verdict.INCONCLUSIVE:
         return Grade.PASS if found.verdict is Verdict.PASS else Grade.LEAK
-    for finding in found.findings:
-        is_over = finding.p is not None and finding.estimate.low > finding.limit
-        is_copied = finding.code is Code.LONE_COPIES and finding.standing is Standing.UNCLEAR
-        if finding.is_significant or is_over or is_copied:
-            return Grade.SIGNS
-    return Grade.QUIET
+    return Grade.SIGNS if any(finding.is_signal for finding in found.findings) else Grade.QUIET
 
 
 def choose(ladders: Sequence[Sequence[T]], test: Callable[[T], Grade]) -> T:

@@ -100,13 +100,11 @@ def _copies(result: "AuditResult") -> RenderableType:
 
 def _exposure(result: "AuditResult") -> Iterator[str]:
     explanation = result.explanation
-    for group in explanation.subgroups[:1] if result.verdict == "leak" else ():
-        yield (
-            f"The most exposed group is {group.group!r} in column {group.column!r}: "
-            f"AUC {group.auc.value:.2f}."
-        )
-    if epsilon := explanation.epsilon_lower_bound:
-        yield f"A claim of differential privacy with epsilon under {epsilon:.2f} is refuted."
+    if small := words.small_groups(result):
+        more = f", and {len(small) - 4} more kinds" if len(small) > 4 else ""
+        yield f"Too small to examine: {', '.join(small[:4])}{more}."
+    if explanation.epsilon_lower_bound:
+        yield f"A claim of differential privacy {words.epsilon_claim(result)}."
     for found in explanation.disclosure:
         yield (
             f"A model fitted on the release gets {found.column!r} ({found.hit}) for "

@@ -1,11 +1,15 @@
 """Why an audit gave its verdict, and what to do next."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from tableleak.auditing import Code, Finding, Standing, Verdict
+from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.figures import CopyCount, Figures
+from tableleak.auditing.findings import SEARCHES
+from tableleak.auditing.limits import BOUNDED
 from tableleak.report.checks import Check
-from tableleak.report.words import COPY_KINDS, counted, named, percent
+from tableleak.report.words import COPY_KINDS, counted, group_name, interval, named, percent
 
 REPAIR = "Repair the release with `tableleak protect`, and audit it again."
 
@@ -29,14 +33,19 @@ def explain_verdict(found: Figures, checks: Sequence[Check]) -> tuple[list[str],
         doubts = [told for finding in unclear if (told := _doubt(found, finding, bool(caveats)))]
         reasons = [*caveats, *(reason for reason, _ in doubts), *_open_bounds(found, unclear)]
         advice = [*remedies, *(remedy for _, remedy in doubts)]
-        if rows := found.rows_needed:
-            advice.append(
-                f"Audit again with about {rows:,} rows each in training table and holdout."
-            )
+        if signals := _signals(found):
+            reasons.insert(len(caveats), f"A significant signal shows in {signals}.")
+        if any(f.is_signal for f in found.findings) and _of(unclear, *BOUNDED):
+            advice.append(REPAIR)
+        advice += _more_people(found)
     return [*dict.fromkeys(reasons)], [*dict.fromkeys(advice)]
 
 
 _COPIES = (Code.COPIES, Code.COPY_GAP)
+_TESTS = dict.fromkeys(_COPIES, "the copy count") | {
+    Code.ORDER: "the order of rows",
+    Code.KEPT: "columns that were passed through",
+}
 
 
 def _of(findings: Sequence[Finding], *codes: Code) -> list[Finding]:
@@ -59,16 +68,51 @@ def _pass_reasons(found: Figures) -> Iterator[str]:
     ran = [name for name, attack in found.attacks.items() if attack.status == "ran"]
     which = f"all {len(ran)} attacks" if len(ran) > 3 else " and ".join(ran)
     yield (
-        f"With {100 * found.settings.confidence:.3g}% confidence for each, {which} stayed within "
+        f"With {100 * found.settings.confidence:.3g}% confidence in each bound, {which} kept to "
         f"an AUC of {0.5 - tolerance.auc:.2f} to {0.5 + tolerance.auc:.2f}, and found at most "
         f"{percent(tolerance.tpr)} of the training rows at 1% false positives."
     )
     yield "The release matches training rows no more than the tolerance allows over holdout rows."
-    faint = (f for f in found.findings if f.is_significant)
-    if names := dict.fromkeys("the copy count" if f.code in _COPIES else f.concerns for f in faint):
-        yield f"A real signal, within the tolerance, shows in {', '.join(names)}."
+    if signals := _signals(found):
+        yield f"A real signal, within the tolerance, shows in {signals}."
     if share := found.explanation.smallest_share_caught:
-        yield f"Had {percent(share)} of the release been copies, the audit would say leak."
+        yield (
+            f"Had {percent(share)} of the release been verbatim copies, each of another training "
+            "row, the audit would say leak."
+        )
+
+
+def _signals(found: Figures) -> str:
+    significant = (f for f in found.findings if f.is_significant)
+    names = (_TESTS.get(finding.code, finding.concerns) for finding in significant)
+    return ", ".join(dict.fromkeys(names))
+
+
+def _search_result(finding: Finding) -> str:
+    """Return what a search for a few people, a group or a line-up of rows has found."""
+    name, value = finding.concerns, finding.estimate.value
+    if finding.code is Code.TAIL:
+        return (
+            f"The {name} attack picks out {counted(finding.people[0], 'member')} while wrongly "
+            f"accusing {counted(finding.people[1], 'other')}: members about {value:.0f} times as "
+            f"often as others, where the tolerance is {finding.limit:g}."
+        )
+    if finding.code is Code.GROUP:
+        return (
+            f"In {group_name(''.join(finding.columns), finding.group)}, which has "
+            f"{counted(finding.people[0], 'member')}, the {name} attack has an AUC of {value:.2f} "
+            f"({interval(finding.estimate)}); the tolerance for a group is {finding.limit:.2f}."
+        )
+    if finding.code is Code.KEPT:
+        return (
+            f"The release has the training table's own values in {named(finding.columns, 12)}, "
+            f"which tell its rows from others: AUC {value:.2f} ({interval(finding.estimate)})."
+        )
+    how = f"when the two are joined by its {name!r}" if name else "row for row"
+    return (
+        f"In {named(finding.columns)}, the release follows the training table {how}. Whoever knows "
+        "a person's row can read their values off."
+    )
 
 
 def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Iterator[str]:
@@ -81,7 +125,10 @@ def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Ite
             most = count.train_matched
             yield f"The release has {COPY_KINDS[way]} of {_against_holdout(count, 'rows')}"
     if aucs := _of(past, Code.AUC):
-        worst = max(aucs, key=lambda finding: finding.excess(finding.estimate.value))
+        # An attack that learns turns a gap round members into a high AUC, which hides the cause.
+        plain = [finding for finding in aucs if finding.concerns not in ("columns", "learned")]
+        pool = plain if plain and all(finding.estimate.value < 0.5 for finding in plain) else aucs
+        worst = max(pool, key=lambda finding: finding.excess(finding.estimate.value))
         name, auc = worst.concerns, worst.estimate.value
         also = f" The AUCs of {len(aucs)} attacks are past the tolerance." if len(aucs) > 1 else ""
         yield (
@@ -99,8 +146,20 @@ def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Ite
             "training rows while wrongly accusing at most 1% of other rows; the tolerance is "
             f"{percent(worst.limit)}."
         )
+    tails, groups, orders, kept = (_of(past, code) for code in SEARCHES)
+    if tails and not (most or tprs):
+        yield _search_result(min(tails, key=lambda finding: (finding.p, -finding.estimate.low)))
+    # Where everybody is exposed, so is every group.
+    yield from map(_search_result, [*groups[: 1 if most or aucs else 3], *orders])
+    if kept and not most:
+        yield _search_result(kept[0])
+        return
+    searched = [f.columns for f in (*aucs, *tprs, *tails) if f.columns]
+    if searched and not most:
+        yield f"The values of {named(max(searched, key=len), 12)} are enough to give members away."
+        return
     carriers = [signal.column for signal in found.explanation.columns if signal.bits.low > 0]
-    if carriers and (most or aucs or tprs):
+    if carriers and (most or aucs or tprs or tails):
         yield f"The strongest signal is in {named(carriers[:3])}."
 
 
@@ -139,6 +198,14 @@ def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, st
                 f"The release has {COPY_KINDS[name]} of {count.train_matched:,} training and "
                 f"{count.holdout_matched:,} holdout rows, more than real rows match one another."
             ), "Make sure that the generator never saw the holdout." if seen else REPAIR
+        case code if code in SEARCHES:
+            unsure = " That may be luck, after so many tests." * (not finding.is_significant)
+            return _search_result(finding) + unsure, REPAIR
+        case Code.REPEATED_ROWS:
+            return (
+                f"The release repeats {counted(int(finding.estimate.value), 'training row')} far "
+                "more often than the real table does."
+            ), REPAIR
         case Code.DISCLOSURE:
             told = next(d for d in found.explanation.disclosure if [d.column] == finding.columns)
             return (
@@ -149,19 +216,38 @@ def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, st
     return None
 
 
+def _more_people(found: Figures) -> list[str]:
+    """Return the advice on how many people the attacks must see, if more would help."""
+    if not (needed := found.rows_needed):
+        return []
+    settings, scored = found.settings, _sides(found)
+    unit = "people" if settings.group else "rows"
+    again = f"Audit again with about {needed:,} {unit} each in training table and holdout."
+    if settings.attacked_rows == settings.real_rows:
+        return [again]
+    rows = math.ceil(2 * needed * settings.attacked_rows / sum(scored))
+    sample = f"The attacks saw a sample of the rows. Raise --max-rows to {rows:,}."
+    smaller = min(found.inputs["train"].rows, found.inputs["holdout"].rows)
+    return [sample] if 2 * smaller >= rows else [again, sample]
+
+
+def _sides(found: Figures) -> tuple[int, int]:
+    attacks = found.attacks.values()
+    return max(each.members for each in attacks), max(each.others for each in attacks)
+
+
 def _open_bounds(found: Figures, unclear: list[Finding]) -> Iterator[str]:
-    """Yield the widest bound of each kind that reaches past its limit, if rows would help."""
-    if not (rows := found.rows_needed):
+    """Yield the widest bound of each kind that reaches past its limit, if the holdout is sound."""
+    if holdout_trust([finding.code for finding in unclear]) is not Trust.FULLY:
         return
-    sides = zip(
-        *((attack.members, attack.others) for attack in found.attacks.values()), strict=True
-    )
-    yield (
-        f"There are too few rows to tell: about {rows:,} are needed in both the training table and "
-        f"the holdout, {rows - min(map(max, sides)):,} more than the smaller has."
-    )
-    for code in (Code.AUC, Code.TPR, Code.COPIES):
-        alike = [finding for finding in _of(unclear, code) if not finding.columns]
+    if needed := found.rows_needed:
+        unit = "people" if found.settings.group else "rows"
+        yield (
+            f"There are too few {unit} to tell: about {needed:,} are needed in both the training "
+            f"table and the holdout, and the smaller side had {min(_sides(found)):,}."
+        )
+    for code in BOUNDED:
+        alike = [finding for finding in _of(unclear, code) if finding.concerns]
         if not (widest := max(alike, key=lambda finding: finding.reach, default=None)):
             continue
         name, bounds = widest.concerns, widest.estimate

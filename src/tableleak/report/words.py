@@ -24,6 +24,7 @@ COPY_ROWS = {
     "rare_exact": "In every column, among unusual rows",
     "rare_near": "In all but one column, among unusual rows",
 }
+_OF_AN_ATTACK = (Code.AUC, Code.TPR, Code.TAIL, Code.GROUP)
 HEADLINES = {
     "leak": "The release gives away rows that the generator was trained on.",
     "pass": "These attacks found no leak beyond the tolerance.",
@@ -43,6 +44,12 @@ ATTACK_SUMMARIES = {
     "classifier": "random forest",
     "copy-lr": "copied values and digits",
     "ensemble": "several attacks combined",
+    "near-lr": "nearer than other real rows are",
+    "rank-lr": "close in rank, on any scale",
+    "lines": "synthetic rows between two real ones",
+    "rare-values": "rare values repeated together",
+    "columns": "a search for a few telling columns",
+    "learned": "many signals, weighed on other rows",
 }
 
 
@@ -68,15 +75,19 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def named(columns: Sequence[str]) -> str:
-    listed = ", ".join(map(repr, columns[:5]))
-    more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
+def named(columns: Sequence[str], most: int = 5) -> str:
+    listed = ", ".join(map(repr, columns[:most]))
+    more = f" and {len(columns) - most} more" if len(columns) > most else ""
     return f"column{'s' if len(columns) > 1 else ''} {listed}{more}"
+
+
+def group_name(column: str, group: str) -> str:
+    return f"the group {group!r}" + f" of column {column!r}" * bool(column)
 
 
 def standing(result: Figures, attack: str) -> Standing:
     """Return the worst standing among an attack's findings."""
-    own = (f for f in result.findings if f.code in (Code.AUC, Code.TPR) and f.concerns == attack)
+    own = (f for f in result.findings if f.code in _OF_AN_ATTACK and f.concerns == attack)
     return worst_standing(own)
 
 
@@ -115,3 +126,20 @@ def method_notes(result: Figures) -> list[str]:
     if settings.group:
         told.append(f"Rows were scored and permuted by person, as named in {settings.group!r}.")
     return told
+
+
+def small_groups(result: Figures) -> list[str]:
+    """Return which groups were too small to examine."""
+    return [
+        (f"{counted(each.count, 'group')} of {each.column!r}" if each.column else each.first[0])
+        + f" ({counted(each.members, 'member')})"
+        for each in result.explanation.small_groups
+    ]
+
+
+def epsilon_claim(result: Figures) -> str:
+    """Return the claim of differential privacy that the bound on epsilon refutes."""
+    claim = f"with epsilon under {result.explanation.epsilon_lower_bound:.2f}"
+    if result.settings.group:
+        return f"for a whole person {claim} is refuted. That refutes no claim about single rows"
+    return f"{claim} is refuted"

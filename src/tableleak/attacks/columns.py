@@ -1,0 +1,169 @@
+"""A search for the few columns whose values, exact or noisy, give members away."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tableleak.arrays import Bools, Floats, Ints
+from tableleak.attacks.encodings import column_ranks
+from tableleak.attacks.evidence import Evidence, cached
+from tableleak.attacks.learning import CrossFit, Folds, Learner
+from tableleak.attacks.rank_lr import RankLR
+from tableleak.kernels.blocks import run_blocks
+from tableleak.kernels.cells import Cells, cell_scores, extension_strengths, one_cell, refine
+from tableleak.stats.roc import ranks
+
+_BANDS = (5, 16, 64)
+_BEAM = 24
+_DEEPEST = 24
+_PATIENCE = 3  # columns added without a gain
+_VISITS = 6e8  # of a cell of the table, in the pass over pairs of columns
+_CLEAR = 5.0  # a z-score that the search does not reach by luck
+_FURTHER = 3.5  # what a further set of columns must add
+_MOST_SETS = 24
+
+Views = tuple[int, ...]
+"""A set of columns, each at one coarseness, as places in the list of views."""
+
+
+class Found(NamedTuple):
+    scores: Floats
+    columns: list[int]
+    is_clear: bool
+
+
+@dataclass(frozen=True)
+class Columns(Learner):
+    """Scores a row by the release's share of the rows that agree with it in some columns.
+
+    A beam search picks the columns, each exact or in bands, on the other half of the people.
+    """
+
+    name: str = "columns"
+
+    def cross_fit(self, evidence: Evidence, folds: Folds) -> CrossFit:
+        scores, found = np.zeros(len(folds.fold)), search_columns(evidence, folds)
+        for half, each in enumerate(found):
+            if (rows := folds.half == half).any():
+                scores[rows] = ranks(each.scores[rows])
+        either = [c for each in found if each.is_clear for c in each.columns]
+        chosen = [c for c in found[0].columns if c in found[1].columns] or either
+        return CrossFit(scores, scores, [evidence.features[c].name for c in dict.fromkeys(chosen)])
+
+
+@cached
+def search_columns(evidence: Evidence, folds: Folds) -> list[Found]:
+    """Return, for each half, what the labels of the other half found."""
+    search = _Search(evidence, folds)
+    return [search.run(1 - half) for half in (0, 1)]
+
+
+class _Search:
+    def __init__(self, evidence: Evidence, folds: Folds) -> None:
+        self.evidence, self.folds = evidence, folds
+        self.sizes = len(evidence.rows.candidates), len(evidence.rows.synthetic)
+        self.codes, self.owners = _views(evidence)
+        kinds = np.append(2 * folds.half + folds.is_member, np.full(self.sizes[1], 4))
+        self.kinds = kinds.astype(np.uint8)
+        self.strengths: dict[Views, Floats] = {}
+
+    def run(self, half: int) -> Found:
+        known = self.folds.half == half
+        sets = self._beam(half)
+        scores, chosen, z = self._combine(sets, known)
+        columns = [*dict.fromkeys(int(self.owners[view]) for views in chosen for view in views)]
+        if z > _CLEAR:  # Distances in the columns found may do better than bands.
+            features = [self.evidence.features[c] for c in columns]
+            near = RankLR().score(Evidence(features, self.evidence.rows))
+            scores = max(scores, near, key=lambda own: self._strength(ranks(own), known))
+        return Found(scores, columns, z > _CLEAR)
+
+    def _cells(self, views: Views) -> Cells:
+        cells = one_cell(sum(self.sizes))
+        for view in views:
+            cells = refine(cells, self.codes[view], self.sizes[0])
+        return cells
+
+    def _beam(self, half: int) -> list[Views]:
+        """Return the strongest sets of each size, the strongest of all first."""
+        found: dict[Views, float] = {}
+        parents: list[Views] = [()]
+        best, best_size = -np.inf, 0
+        for size in range(1, _DEEPEST + 1):
+            new = [views for views in parents if views not in self.strengths]
+            blocks = [self._cells(views) for views in new]
+            self.strengths.update(
+                zip(
+                    new,
+                    run_blocks(extension_strengths, blocks, self.codes, self.kinds),
+                    strict=True,
+                )
+            )
+            z = np.array([self.strengths[views][:, half] for views in parents])
+            for row, views in enumerate(parents):
+                z[row, np.isin(self.owners, self.owners[list(views)])] = -np.inf
+            width = max(_BEAM, int(_VISITS / self.codes.size)) if size == 1 else _BEAM
+            level: dict[Views, float] = {}
+            for place in np.argsort(-z, axis=None, kind="stable")[: size * width].tolist():
+                row, view = divmod(place, z.shape[1])
+                if len(level) < width and np.isfinite(z[row, view]):
+                    level.setdefault(tuple(sorted((*parents[row], view))), z[row, view])
+            parents = list(level)
+            found |= {views: level[views] for views in parents[: 2 * _BEAM]}
+            if level and level[parents[0]] > best:
+                best, best_size = level[parents[0]], size
+            if not level or size - best_size >= _PATIENCE:
+                break
+        # Of sets that do about equally well, the largest names the most columns that leak.
+        return sorted(found, key=lambda views: -found[views] * (1 + 0.002 * len(views)))
+
+    def _combine(self, sets: list[Views], known: Bools) -> tuple[Floats, list[Views], float]:
+        """Add up the first set's scores and those of the sets that tell something more."""
+        scores = np.array([cell_scores(self._cells(v), *self.sizes) for v in sets], np.float32)
+        scores -= scores.mean(axis=1, keepdims=True)
+        rest, signs = scores[:, known].astype(np.float64), self._signs(known)
+        chosen, first = [0], self._strength(scores[0], known)
+        while len(chosen) < _MOST_SETS:
+            last = rest[chosen[-1]] / (np.linalg.norm(rest[chosen[-1]]) + 1e-9)
+            rest -= np.outer(rest @ last, last)
+            gains = rest @ signs / (np.linalg.norm(rest, axis=1) + 1e-3)
+            # Where a few columns explain much, a slight gain is not worth naming more.
+            if gains.max() < max(_FURTHER, first / 4):
+                break
+            chosen.append(int(gains.argmax()))
+        weights = np.ones(1)
+        if len(chosen) > 1:
+            weights = np.linalg.lstsq(scores[chosen][:, known].T, signs)[0].clip(0)
+        return weights @ scores[chosen], [sets[i] for i in chosen], first
+
+    def _signs(self, known: Bools) -> Floats:
+        labels = self.folds.is_member[known].astype(np.float64)
+        signs: Floats = (labels - labels.mean()) / (labels.std() or 1) if len(labels) else labels
+        return signs
+
+    def _strength(self, scores: Floats, known: Bools) -> float:
+        centred = scores[known] - scores.mean()
+        return float(centred @ self._signs(known) / (np.linalg.norm(centred) + 1e-9))
+
+
+def _views(evidence: Evidence) -> tuple[Ints, Ints]:
+    """Return every column's codes at every coarseness, and the column of each such view."""
+    rows = np.concatenate([evidence.rows.candidates, evidence.rows.synthetic])
+    views: list[Ints] = []
+    owners = []
+    for number, feature in enumerate(evidence.features):
+        codes = np.unique(feature.codes[rows], return_inverse=True)[1]
+        own = [codes]
+        for placed in (placed[rows] for placed in column_ranks(evidence, feature)):
+            if not feature.is_ordered:
+                own.append(np.unique(placed, return_inverse=True)[1])
+                continue
+            # Bands also serve where the release is finer than the real rows, or on another scale.
+            values = len(np.unique(codes[: len(evidence.rows.candidates)]))
+            bands = [count for count in _BANDS if count < 3 * values]
+            own += [np.unique((placed * n).astype(int), return_inverse=True)[1] for n in bands]
+        distinct = {each.astype(np.int32).tobytes(): each for each in own}
+        views += distinct.values()
+        owners += [number] * len(distinct)
+    return np.array(views, np.int32), np.array(owners)

@@ -1,0 +1,27 @@
+"""The options of an audit, declared once for every function that audits."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypedDict
+
+from tableleak.attacks import Attack
+from tableleak.auditing.findings import Tolerance
+
+CONFIDENCE = 0.975
+"""The one-sided confidence of the bounds that an audit's pass rests on: those of 95% intervals."""
+
+
+class AuditOptions(TypedDict, total=False):
+    """How to judge a release. `tableleak.audit` says what each option means."""
+
+    attacks: str | Iterable[str | Attack] | None
+    tolerance: Tolerance | None
+    sensitive: str | Sequence[str]
+    subgroups: str | Sequence[str]
+    show_labels: bool
+    explain: bool
+    max_rows: int | None
+    scheduler: str | None
+
+
+def listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

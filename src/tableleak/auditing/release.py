@@ -1,0 +1,203 @@
+"""One release against prepared real rows: every test in turn, and the assessment."""
+
+import copy
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from tableleak.attacks.evidence import consecutive, stack
+from tableleak.auditing import limits
+from tableleak.auditing.attacking import AttackSetup, Scored, row_budget, run_attacks, set_up
+from tableleak.auditing.checks import Trust, check_release, holdout_trust
+from tableleak.auditing.copies import count_copies, repeated_rows, smallest_share_caught
+from tableleak.auditing.disclosure import attribute_disclosure
+from tableleak.auditing.exposure import explain_attacks, row_scores
+from tableleak.auditing.figures import Assessment, AttackResult, AuditSettings, Explanation, Input
+from tableleak.auditing.findings import ALPHA, Code, Finding, Standing, decide
+from tableleak.auditing.groups import groupings
+from tableleak.auditing.identifiers import match_identifiers, row_counters
+from tableleak.auditing.kept import kept_findings
+from tableleak.auditing.matching import match_rows, row_keys
+from tableleak.auditing.options import CONFIDENCE, listed
+from tableleak.auditing.order import Lineup, lineups, order_findings
+from tableleak.auditing.subgroups import examine_groups
+from tableleak.auditing.tails import tail_findings
+from tableleak.errors import InputError
+from tableleak.io.origin import origin_of
+from tableleak.kernels.blocks import cluster
+from tableleak.progress import announce
+from tableleak.schema import Table, Tables
+from tableleak.schema.features import Feature
+from tableleak.stats.intervals import z_score
+from tableleak.stats.permutation import PERMUTATIONS
+
+if TYPE_CHECKING:
+    from tableleak.auditing.prepared import PreparedAudit
+
+
+class ReleaseAudit:
+    """Codes a release together with the real rows. Each step adds its findings to one list."""
+
+    def __init__(self, real: "PreparedAudit", tables: Tables, explain: bool) -> None:
+        if not tables.columns:
+            raise InputError("No column is left to compare. Check --ignore, and for blank tables.")
+        self.real, self.tables, self.rng = real, tables, copy.deepcopy(real.rng)
+        self.pool, self.options, self.tolerance = real.pool, real.options, real.tolerance
+        self.explain = explain and self.options.get("explain", True)
+        self.features = stack(tables, real.roles, real.order)
+        self.sensitive = [self._feature(n) for n in listed(self.options.get("sensitive", ()))]
+        sizes = len(real.order), len(tables["synthetic"]), len(tables.get("reference", ()))
+        _, self.synthetic, reference = consecutive(sizes)
+        self.reference = reference if real.has_reference else reference[:0]
+        self.keys, self.counters = row_keys(self.features, sum(sizes)), row_counters(tables)
+        self.findings = [*real.checks]
+        self.explanation = Explanation()
+        self.setup: AttackSetup | None = None
+        self.scored: dict[str, Scored] = {}
+
+    def assess(self, confidence: float) -> Assessment:
+        """Run every test. A pass must hold at this one-sided confidence."""
+        self._check_inputs()
+        with cluster(self.options.get("scheduler")):
+            self._count_copies()
+            attacks = self._attack()
+            if self.setup and self.scored and self.trust is Trust.FULLY:
+                self._search(self.setup)
+            sheet = None
+            if self.explain:
+                sheet = row_scores(
+                    self.pool, self.real.order, self.matches, self.setup, self.scored
+                )
+        self._compare_order()
+        self._predict_sensitive()
+        needed, stretch = None, z_score(2 * confidence - 1) / z_score(2 * CONFIDENCE - 1)
+        findings = [f.stretched(stretch) if f.code in limits.BOUNDED else f for f in self.findings]
+        if self.setup and self.scored and self.trust is Trust.FULLY:
+            smaller = int(np.bincount(self.setup.pool.member_people).min())
+            needed = limits.people_needed(findings, smaller, self.tolerance)
+        return Assessment(
+            verdict=decide(findings),
+            findings=findings,
+            attacks=attacks,
+            copies=self.copies,
+            copied_values=self.copied_values,
+            explanation=self.explanation,
+            rows_needed=needed,
+            inputs={role: _input(table) for role, table in self.tables.items()},
+            settings=self._settings(confidence),
+            scores=sheet,
+            schema=self.tables.schema,
+            counters=self.counters,
+        )
+
+    def _check_inputs(self) -> None:
+        self.attacked = self.features
+        if self.pool.has_holdout:
+            drifted = [f.name for f in self.features if f.name in self.real.drifted]
+            code = Code.DRIFT_EVERYWHERE if len(drifted) > len(self.features) / 2 else Code.DRIFT
+            self.findings.append(Finding.counting(code, len(drifted), columns=drifted))
+            if code is Code.DRIFT:
+                self.attacked = [f for f in self.features if f.name not in drifted]
+        coding = check_release(self.tables, self.features, self.pool.rows, self.synthetic)
+        self.findings.append(coding)
+        self.trust = holdout_trust([f.code for f in self.findings if f.standing != Standing.WITHIN])
+
+    def _count_copies(self) -> None:
+        announce("Counting copies")
+        pool, size = self.pool, len(self.synthetic)
+        self.matches = {}
+        if self.features:
+            self.matches = match_rows(self.features, self.keys, pool.rows, self.synthetic)
+            repeated = repeated_rows(self.matches["close"], pool, size)
+            self.findings.append(Finding.counting(Code.REPEATED_ROWS, repeated))
+        values = match_identifiers(self.tables, self.real.order[pool.rows])
+        ways = [*self.matches.values(), *values.values()]
+        counts = count_copies(ways, pool, size, self.tolerance, self.rng)
+        self.copies = dict(zip(self.matches, counts, strict=False))
+        self.copied_values = dict(zip(values, counts[len(self.matches) :], strict=True))
+        self.findings += limits.value_findings(self.copied_values, self.tolerance, self.trust)
+        self.findings += limits.copy_findings(self.copies, self.tolerance, self.trust)
+
+    def _attack(self) -> dict[str, AttackResult]:
+        pool, attacks = self.pool, self.real.attacks
+        if pool.has_holdout and self.features:
+            most = self.options.get("max_rows") or row_budget(self.attacked, len(self.synthetic))
+            rows = self.synthetic, self.reference
+            self.setup = set_up(
+                self.attacked, self.keys, pool, *rows, attacks, most, self.real.seed, self.rng
+            )
+            results, self.scored = run_attacks(attacks, self.setup, self.rng)
+        else:
+            why = "no column can be compared" if pool.has_holdout else "there is no holdout"
+            results = {attack.name: AttackResult("skipped", why) for attack in attacks}
+        self.findings += limits.attack_findings(results, self.tolerance, self.trust)
+        return results
+
+    def _search(self, setup: AttackSetup) -> None:
+        """Look for leaks that averages hide. This needs a holdout that passed its checks."""
+        announce("Working out who and what leaks")
+        pool, tolerance, is_member = self.pool, self.tolerance, setup.pool.member_people
+        labels = None
+        if self.options.get("show_labels"):
+            labels = pd.concat(map(self.tables.aligned, self.real.roles)).take(self.real.order)
+        groups = list(groupings(setup.evidence, setup.pool.first_rows, self.real.named, labels))
+        tested = examine_groups(groups, self.scored, is_member, tolerance, self.rng)
+        self.findings += [*tail_findings(self.scored, is_member, tolerance), *tested.findings]
+        self.findings += kept_findings(self.features, pool, self.synthetic, tolerance)
+        found = Explanation()
+        if self.explain:
+            verbatim = [self.matches["exact"], self.matches["rare_exact"]]
+            sizes = len(self.synthetic), len(self.copies) + len(self.copied_values)
+            keys = self.keys[pool.rows]
+            share = smallest_share_caught(verbatim, keys, pool, *sizes, tolerance, self.rng)
+            found = replace(
+                explain_attacks(setup, self.scored, self.rng), smallest_share_caught=share
+            )
+        self.explanation = replace(found, subgroups=tested.exposed, small_groups=tested.too_small)
+
+    def _compare_order(self) -> None:
+        stacked = np.argsort(self.real.order)
+        pairings = [
+            Lineup(name, stacked[train], self.synthetic[made])
+            for name, train, made in lineups(self.tables, self.counters)
+        ]
+        self.findings += order_findings(self.features, pairings, self.tolerance)
+
+    def _predict_sensitive(self) -> None:
+        found = [
+            attribute_disclosure(target, self.features, self.pool, self.synthetic, self.real.seed)
+            for target in (self.sensitive if self.pool.has_holdout else ())
+        ]
+        self.explanation = replace(self.explanation, disclosure=found)
+        self.findings += limits.disclosure_findings(found, self.tolerance)
+
+    def _feature(self, name: str) -> Feature:
+        column = self.tables.find(name, "--sensitive")
+        for feature in self.features:
+            if feature.name == column.name:
+                return feature
+        raise InputError(
+            f"--sensitive needs a number, category or date in use; {name!r} is not one."
+        )
+
+    def _settings(self, confidence: float) -> AuditSettings:
+        set_aside = self.setup is not None and self.setup.aside.any()
+        return AuditSettings(
+            seed=int(self.real.seed),
+            tolerance=self.tolerance,
+            alpha=ALPHA,
+            permutations=PERMUTATIONS,
+            group=self.tables.group,
+            reference="given" if len(self.reference) else "set aside" if set_aside else "none",
+            real_rows=len(self.pool),
+            attacked_rows=len(self.setup.pool) if self.setup else 0,
+            reading={k: str(value) for k, value in asdict(self.tables.reading).items() if value},
+            confidence=confidence,
+        )
+
+
+def _input(table: Table) -> Input:
+    origin = origin_of(table.raw)
+    return Input(len(table), table.fingerprint, origin.encoding, list(origin.extras))
