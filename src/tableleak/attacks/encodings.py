@@ -106,7 +106,9 @@ def _relabelled(codes: Ints, real: Ints, synthetic: Ints) -> list[Floats]:
 @cached
 def ranked(evidence: Evidence) -> tuple[Floats, int]:
     """Return all stacked rows by `column_ranks`, and how many of the last columns are codes."""
-    features = sorted(evidence.features, key=lambda feature: not feature.is_ordered)
+    features = sorted(
+        evidence.features + evidence.unsure, key=lambda feature: not feature.is_ordered
+    )
     columns = [column_ranks(evidence, f)[-1] * (12**0.5 if f.is_ordered else 1) for f in features]
     return np.column_stack(columns).astype(np.float32), sum(not f.is_ordered for f in features)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tableleak.arrays import Floats, Ints
 from tableleak.errors import InputError
-from tableleak.schema import Column, Reading, Tables, load_tables
+from tableleak.schema import Column, Kind, Reading, Tables, load_tables
 from tableleak.schema.features import Feature, make_feature
 
 T = TypeVar("T")
@@ -30,8 +30,16 @@ class Evidence:
     Encodings and kernel passes are kept here once made, so that all attacks share them.
     """
 
-    def __init__(self, features: Sequence[Feature], rows: Parts[Ints], seed: int = 0) -> None:
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        rows: Parts[Ints],
+        seed: int = 0,
+        unsure: Sequence[Feature] = (),
+    ) -> None:
         self.features, self.rows, self.seed = tuple(features), rows, seed
+        self.unsure = tuple(unsure)
+        """Numbers that may name people. Ranks take them for measures, and nothing else does."""
         self.cache: dict[Hashable, Any] = {}
 
     @classmethod
@@ -50,7 +58,8 @@ class Evidence:
         features = stack(tables, ["candidate"])
         if not features:
             raise InputError("No column holds numbers, categories or dates to compare.")
-        return cls(features, consecutive([len(tables.get(role, ())) for role in sources]), seed)
+        rows = consecutive([len(tables.get(role, ())) for role in sources])
+        return cls(features, rows, seed, stack(tables, ["candidate"], unsure=True))
 
     def split(self, stacked: Any) -> Parts[Any]:
         """An array with one entry a stacked row, cut into the three tables."""
@@ -95,24 +104,38 @@ def cached(
     return once
 
 
-def stack(tables: Tables, roles: Sequence[str], order: Ints | None = None) -> list[Feature]:
+def stack(
+    tables: Tables, roles: Sequence[str], order: Ints | None = None, *, unsure: bool = False
+) -> list[Feature]:
     """Code the compared columns over the candidates, then the release, then any reference.
 
-    The candidates are the tables `roles`, one after another, and then taken in `order`.
+    The candidates are the tables `roles`, one after another, and then taken in `order`. With
+    `unsure`, code the columns of numbers that may name people or may measure something instead.
     """
 
-    def code(column: Column) -> Feature:
+    def parts(column: Column) -> list[pd.Series]:
         cells = {role: tables[role].frame[column.names[role]] for role in tables}
         # Another table may have true and false as 1 and 0.
         joinable = (
             c.astype("Int64") if c.dtype.kind == "b" else c for c in map(cells.__getitem__, roles)
         )
         pool = pd.concat(joinable, ignore_index=True)
-        parts = [pool if order is None else pool.take(order), cells.get("synthetic", pool[:0])]
-        parts += [cells[role] for role in cells.keys() & {"reference"}]
-        return make_feature(column.name, column.kind, parts, 1)
+        own = [pool if order is None else pool.take(order), cells.get("synthetic", pool[:0])]
+        return own + [cells[role] for role in cells.keys() & {"reference"}]
 
-    return [code(column) for column in tables.columns if column.kind.is_compared]
+    if not unsure:
+        compared = (column for column in tables.columns if column.kind.is_compared)
+        return [make_feature(c.name, c.kind, parts(c), 1) for c in compared]
+    numbers = {
+        column.name: [pd.to_numeric(part, errors="coerce").astype(float) for part in parts(column)]
+        for column in tables.columns
+        if not column.is_certain and len(column.names) == len(tables)
+    }
+    return [
+        make_feature(name, Kind.NUMBER, own, 1)
+        for name, own in numbers.items()
+        if own[0].count() and own[1].count()
+    ]
 
 
 def consecutive(sizes: Sequence[int]) -> Parts[Ints]:

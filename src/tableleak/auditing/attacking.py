@@ -66,6 +66,7 @@ def set_up(
     max_rows: int,
     seed: int,
     rng: np.random.Generator,
+    unsure: Sequence[Feature] = (),
 ) -> AttackSetup:
     if len(pool) > max_rows:
         people = int(max_rows * len(pool.first_rows) / len(pool))
@@ -84,7 +85,7 @@ def set_up(
     is_grouped = len(pool.first_rows) < len(pool)
     units = pool.person if is_grouped else np.unique(keys[pool.rows], return_inverse=True)[1]
     folds = Folds(pool.is_member, rng.permutation(units.max() + 1)[units] % FOLDS)
-    return AttackSetup(pool, aside, Evidence(features, rows, seed), folds)
+    return AttackSetup(pool, aside, Evidence(features, rows, seed, unsure), folds)
 
 
 def run_attacks(

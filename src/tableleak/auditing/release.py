@@ -125,8 +125,17 @@ class ReleaseAudit:
         if pool.has_holdout and self.features:
             most = self.options.get("max_rows") or row_budget(self.attacked, len(self.synthetic))
             rows = self.synthetic, self.reference
+            unsure = stack(self.tables, self.real.roles, self.real.order, unsure=True)
             self.setup = set_up(
-                self.attacked, self.keys, pool, *rows, attacks, most, self.real.seed, self.rng
+                self.attacked,
+                self.keys,
+                pool,
+                *rows,
+                attacks,
+                most,
+                self.real.seed,
+                self.rng,
+                unsure,
             )
             results, self.scored = run_attacks(attacks, self.setup, self.rng)
         else:

@@ -228,6 +228,8 @@ def _why_left_out(
         return LeftOut.BLANK
     if SYNTHETIC in blank:
         return LeftOut.BLANK_IN_RELEASE
+    if parsers.keys() - names.keys() == {SYNTHETIC} and _may_be_a_key(kind, names, parsers):
+        return LeftOut.NOT_IN_RELEASE
     if len(names) == len(parsers) or (kind.is_compared and INDEX not in names.values()):
         return None
     if SYNTHETIC not in names:
@@ -235,6 +237,15 @@ def _why_left_out(
     is_index = names[SYNTHETIC] == INDEX and holds_row_numbers(parsers[SYNTHETIC].raw[INDEX])
     numbered = is_index or purpose is Role.ROW_NUMBER
     return LeftOut.NUMBERS_THE_RELEASE if numbered and len(names) == 1 else None
+
+
+def _may_be_a_key(kind: Kind, names: Mapping[str, str], parsers: Mapping[str, Parser]) -> bool:
+    """Tell whether a column has many labels or whole numbers, as the keys that releases drop do."""
+    role, name = next(iter(names.items()))
+    cells, numbers = parsers[role].cells[name], parsers[role].numbers(name)
+    is_whole = kind is Kind.NUMBER and not (numbers % 1 > 0).any()
+    is_varied = len(cells.counts) > max(50, 0.05 * len(cells.codes))
+    return is_varied and (is_whole or kind is Kind.CATEGORY)
 
 
 def _is_mostly_words(parser: Parser, name: str, values: pd.Series, strays: int) -> bool:
