@@ -261,3 +261,25 @@ def test_a_language_models_copies_are_removed():
     assert repair.before.verdict == "leak" != repair.after.verdict
     assert repair.after.copies["exact"].train_matched == 0
     assert repair.quality_after["utility"].value > 0.85 * repair.quality_before["utility"].value
+
+
+def test_all_that_a_repair_does_not_hand_on_has_a_note(tmp_path):
+    tables = with_copies(honest(300), 0.5)
+    bmi = tables["synthetic"]["bmi"].astype(object)
+    bmi[:6] = ["Okonkwo", "about 23", "<15", "<15", "<15", "<15"]
+    release = tmp_path / "synthetic.csv"
+    release.write_text("Made in March\n\n" + tables["synthetic"].assign(bmi=bmi).to_csv())
+    reading = Reading(ignore=["ward"])
+    repair = protect(**tables | {"synthetic": release}, attacks="dcr", seed=0, reading=reading)
+    notes = " ".join(repair.notes)
+    assert "'ward' was dropped" in notes and "ward" not in repair.table
+    assert "saved index was dropped" in notes and "lines above the header" in notes
+    assert "'bmi' lost its rare stray words, in 2 of" in notes
+    assert "'bmi' had common words in place of a value, in 4 of" in notes
+    assert not any(word in notes for word in ("Okonkwo", "about 23", "<15"))
+
+
+def test_a_release_that_passes_says_which_column_it_lost():
+    repair = protect(**honest(1500), attacks="dcr", reading=Reading(ignore=["ward"]))
+    assert repair.outcome == "unchanged" and "ward" not in repair.table
+    assert "'ward' was dropped" in str(repair) and "was dropped" in repair.page()

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tableleak.defenses.notes import Event, Note
 from tableleak.defenses.protocol import Change
 from tableleak.defenses.redraw import Identifiers
 from tableleak.errors import InputError
@@ -56,9 +57,8 @@ class DigitModifier:
 
     def apply(self, table: Table, rng: np.random.Generator) -> Change:
         """Flip digits and, as every repair does, make up the values that name people."""
-        frame, notes, _ = Identifiers().apply(replace(table, frame=self.flip(table, rng)), rng)
-        note = "Labels and dates were not changed, and numbers may now lie outside their ranges."
-        return Change(frame, [note, *notes])
+        frame, notes = Identifiers().apply(replace(table, frame=self.flip(table, rng)), rng)
+        return Change(frame, [Note(Event.NUMBERS_ONLY), *notes])
 
     def flip(self, table: Table, rng: np.random.Generator) -> pd.DataFrame:
         """Return the table's values with digits of their numbers flipped."""

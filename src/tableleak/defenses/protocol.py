@@ -6,16 +6,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from tableleak.defenses.notes import Note
 from tableleak.schema import Table
 
 
 class Change(NamedTuple):
     frame: pd.DataFrame
     """The new values, typed like the table's."""
-    notes: Sequence[str] = ()
-    """What the change does not keep, in words that hold no cell value."""
-    made_up: Sequence[str] = ()
-    """The columns of labels that now mostly hold made-up text."""
+    notes: Sequence[Note] = ()
+    """What the change does not keep."""
 
 
 class Defense(Protocol):

@@ -8,9 +8,9 @@ import pandas as pd
 
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath
-from tableleak.schema import Kind, Table, load_table
+from tableleak.schema import Table, load_table
+from tableleak.schema.types import NumberType
 from tableleak.spelling.numbers import as_floats
-from tableleak.spelling.precision import Precision
 
 
 @dataclass
@@ -41,12 +41,12 @@ class Overfit:
         for name, column in self._train.frame.items():
             chosen = np.where(copied, sources, rng.integers(count, size=rows))
             drawn = column.iloc[chosen].reset_index(drop=True)
-            if self._train.kinds[str(name)] is Kind.NUMBER and column.nunique() > 2:
+            fitted = self._train.types[str(name)]
+            if isinstance(fitted, NumberType) and column.nunique() > 2:
                 real, start = as_floats(column), as_floats(drawn)
                 mean, scale = (0, 1) if self.standard else (np.nanmean(real), np.nanstd(real))
                 noise = scale * rng.normal(size=rows)
                 values = np.where(copied | np.isnan(start), start + self.rho * noise, mean + noise)
-                precision = Precision(real)
-                drawn = pd.Series(values.round(precision.decimals_beside(precision)))
+                drawn = pd.Series(values.round(fitted.precision.meant))
             columns[name] = drawn
         return pd.DataFrame(columns)

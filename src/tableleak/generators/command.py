@@ -14,11 +14,11 @@ import pandas as pd
 
 from tableleak.errors import InputError
 from tableleak.generators.examples import training_table
+from tableleak.generators.options import Seconds, check_options
 from tableleak.generators.scratch import ScratchFolder
 from tableleak.io.files import FilePath
 from tableleak.schema import Reading, Table, load_tables
 from tableleak.schema.types import NumberType
-from tableleak.spelling.cells import is_blank
 from tableleak.spelling.styles import NumberStyle
 
 _SCRIPT_ARGUMENTS = (
@@ -46,6 +46,7 @@ class CommandGenerator:
         timeout: float = 86_400,
         **options: object,
     ) -> None:
+        check_options({"timeout": timeout}, {"timeout": Seconds})
         self.folder, self.timeout, self.options = Path(folder).absolute(), timeout, options
         self.is_script = script is not None
         if script is not None and command is None:
@@ -58,8 +59,6 @@ class CommandGenerator:
         self.command = _words(command)
         if not all(any(name in word for word in self.command) for name in ("{train}", "{out}")):
             raise InputError("The command must name its input as {train} and its output as {out}.")
-        if not isinstance(timeout, int | float) or not timeout > 0:
-            raise InputError("The command's timeout must be a positive number of seconds.")
         self._train: Table | None = None
 
     def fit(self, train: Table | pd.DataFrame | FilePath, *, seed: int | None = None) -> Self:
@@ -127,14 +126,13 @@ def _plain_cells(train: Table) -> pd.DataFrame:
         if isinstance(fitted, NumberType) and fitted.style.width > 1:
             padded = NumberType(style=NumberStyle(width=fitted.style.width))
             cells[name] = padded.format(cells[name], np.random.default_rng(0))
-    return _with_strays(cells, train.raw, train.frame)
+    return _with_strays(cells, train)
 
 
-def _with_strays(cells: pd.DataFrame, raw: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
-    """Put those of the `raw` cells among others that are neither blank nor have a value."""
+def _with_strays(cells: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """Put a table's stray words among other cells, each in its own place."""
     for name in cells.columns:
-        words = raw[name][values[name].isna()].dropna()
-        if len(words := words[~is_blank(words.astype("str"))]):
+        if len(words := table.stray_words(name)):
             mixed = cells[name].astype(object).mask(cells.index.isin(words.index), words)
             cells[name] = mixed.infer_objects()
     return cells
@@ -157,4 +155,4 @@ def _read_output(out: Path, train: Table, rows: int, rng: np.random.Generator) -
         for name, column in train.columns.items()
     }
     release = replace(train, columns=columns, source=None).with_values(values, rng)
-    return _with_strays(release.to_pandas(keep_signs=True), raw, values)
+    return _with_strays(release.to_pandas(keep_signs=True), replace(made, frame=values, raw=raw))

@@ -12,6 +12,8 @@ from tableleak.errors import InputError
 Count = Annotated[int, Meta(ge=1, description="a whole number from 1 up")]
 Whole = Annotated[int, Meta(ge=0, lt=2**32, description="a whole number from 0 up")]
 Positive = Annotated[float, Meta(gt=0, lt=1e300, description="a number above 0")]
+NonNegative = Annotated[float, Meta(ge=0, lt=1e300, description="a number from 0 up")]
+Seconds = Annotated[float, Meta(gt=0, description="a positive number of seconds")]
 
 
 def option_faults(options: Mapping[str, Any], shape: type | Mapping[str, Any]) -> list[str]:

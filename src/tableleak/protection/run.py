@@ -7,6 +7,7 @@ import numpy as np
 
 from tableleak.auditing import Assessment, PreparedAudit, Verdict
 from tableleak.defenses.digits import Rule
+from tableleak.defenses.notes import Event, Note, left_behind, respelled
 from tableleak.errors import InputError
 from tableleak.progress import announce
 from tableleak.protection.search import Grade, choose, confidence, grade
@@ -47,7 +48,7 @@ class Protection:
     attempts: list[Attempt]
     final: int
     table: Table | None
-    notes: list[str]
+    notes: list[Note]
 
     @property
     def outcome(self) -> Outcome:
@@ -71,22 +72,23 @@ def repair_release(
     if "holdout" not in tables and target is not None:
         raise InputError("Utility is measured on the holdout. Pass one, or leave out --target.")
     release = tables["synthetic"].without_ignored()
+    dropped = left_behind(tables["synthetic"])
     settings = ladders(method, release, neighbours, digit_rule)
     meter = QualityMeter(tables, target) if "holdout" in tables else None
     attempts: dict[Setting | None, Attempt] = {}
-    drafts: dict[Setting | None, tuple[Table, list[str]]] = {}
+    drafts: dict[Setting | None, tuple[Table, list[Note]]] = {}
 
     def test(setting: Setting | None, counted: bool = True) -> Grade:
-        draft, notes, judged = release, list[str](), tables
+        draft, notes, judged = release, dropped, tables
         if setting:
             announce(f"Repairing with {setting}")
-            frame, told, made_up = setting.apply(release, rng)
-            notes += told
-            notes += [f"To audit the table yourself, pass `--column '{n}=text'`." for n in made_up]
+            frame, told = setting.apply(release, rng)
+            notes = [*dropped, *respelled(release), *told]
             draft = release.with_values(frame, rng)
             # The audit reads the cells as they would be written. Made-up labels cannot be compared
             # with real ones, so their columns are checked for copied values, as text.
-            judged = with_release(tables, draft, dict.fromkeys(made_up, "text"))
+            made_up = {str(note.column): "text" for note in told if note.event is Event.NEW_LABELS}
+            judged = with_release(tables, draft, made_up)
         found = prepared.judge(judged, confidence=confidence(settings, setting), explain=counted)
         announce("Measuring quality")
         quality = meter.measure(draft.frame) if meter else None

@@ -59,7 +59,7 @@ def advice(repair: "Repair") -> list[str]:
 
 def changes(repair: "Repair") -> list[str]:
     if repair.outcome in ("unchanged", "failed"):
-        return []
+        return repair.notes
     done = {"redraw": "Redraw", "digits": "The Digit Modifier"}[repair.method]
     why = {
         "repaired": "That is the last setting to pass, going from strong to weak.",

@@ -20,6 +20,7 @@ from tableleak.protection import Attempt, Outcome, Protection
 from tableleak.quality import Quality
 from tableleak.report import page, repair, terminal
 from tableleak.report.checks import Check, ColumnUse, describe_checks, describe_columns
+from tableleak.report.notes import describe_notes
 from tableleak.report.verdict import explain_verdict
 from tableleak.stats.intervals import Estimate
 from tableleak.version import __version__
@@ -205,7 +206,7 @@ class Repair(Result):
             reasons=after.reasons,
             outcome=done.outcome,
             method=done.method,
-            notes=done.notes,
+            notes=describe_notes(done.notes),
             trials=[Trial.of(attempt) for attempt in done.attempts],
             final=done.final,
             before=before,

@@ -72,7 +72,7 @@ def make_feature(name: str, kind: Kind, parts: list[pd.Series], release: int) ->
         )
         units = np.floor(np.round(values, 2) / step)
     else:
-        decimals = Precision(real).decimals_beside(Precision(floats[release]))
+        decimals = Precision.of(real).decimals_beside(Precision.of(floats[release]))
         units = np.rint(scaled(values, decimals)) + 0.0
     blank = np.isnan(values)
     if not (np.abs(units) >= EXACT_BELOW).any():

@@ -22,6 +22,7 @@ from tableleak.schema.column import TYPES, Column, Kind, LeftOut, Role
 from tableleak.schema.parse import column_key, with_origin
 from tableleak.schema.reading import Reading
 from tableleak.schema.types import AnyType, DateType, NumberType, refuse_nested
+from tableleak.spelling.cells import is_blank
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,6 +80,11 @@ class Table:
             return self
         raw = with_origin(self.raw[list(kept)], origin_of(self.raw), is_bare=False)
         return replace(self, frame=self.frame[list(kept)], raw=raw, columns=kept)
+
+    def stray_words(self, name: str) -> pd.Series:
+        """Return the cells of a column that are not blank and yet have no value, by row."""
+        words = self.raw[name][self.frame[name].isna()].dropna()
+        return words[~is_blank(words.astype("str"))]
 
     def take(self, rows: Ints) -> Self:
         """Return a table of some of the rows."""

@@ -1,7 +1,7 @@
 """A column's type: how its cells are read as values, and how other values are written like them.
 
 A type is plain data that can be stored, and it holds no value that only a row or two have. Reading
-settles what `parse` needs. `learn` adds what `format` needs, which an audit never pays for.
+settles what `parse` needs. `learn` adds precision and spelling, which an audit never pays for.
 """
 
 import datetime
@@ -21,6 +21,7 @@ from tableleak.io.values import with_dtype
 from tableleak.spelling.cells import BLANKS, FEWEST, Cells, is_filler
 from tableleak.spelling.dates import CENTURY, Dates
 from tableleak.spelling.numbers import Numbers, as_floats
+from tableleak.spelling.precision import Precision
 from tableleak.spelling.styles import ISO, Layout, NumberStyle, commonest, date_layouts, write_dates
 
 _STUDIED = 300
@@ -164,6 +165,7 @@ class NumberType(ColumnType, frozen=True, kw_only=True):
 
     mark: str = "."
     style: NumberStyle = NumberStyle()
+    precision: Precision = Precision()
     words: tuple[str, str] | None = None
     """How a column of truth values writes false and true."""
 
@@ -177,13 +179,14 @@ class NumberType(ColumnType, frozen=True, kw_only=True):
         return raw.numbers.typed(self.mark)
 
     def _studied(self, raw: pd.Series, values: pd.Series) -> Self:
+        learnt = replace(self, precision=Precision.of(as_floats(values)))
         if self.holder not in ("text", "decimal"):
-            return self
+            return learnt
         cells, examples = _examples(raw, values)
         if values.dtype.kind == "b":
             said = {"false": "false", "true": "true"} | {cell.lower(): cell for cell in cells}
-            return replace(self, words=(said["false"], said["true"]))
-        return replace(self, style=NumberStyle.learn(cells, as_floats(examples), self.mark))
+            return replace(learnt, words=(said["false"], said["true"]))
+        return replace(learnt, style=NumberStyle.learn(cells, as_floats(examples), self.mark))
 
     def _cells(self, values: pd.Series) -> pd.Series:
         if self.words:

@@ -1,11 +1,13 @@
 """The precision of numbers and times, by which columns are compared, redrawn and generated."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from tableleak.arrays import Floats, Ints
+from tableleak.spelling.numbers import EXACT_BELOW
 
 _MEANT_DIGITS = 12  # a fraction with more was computed, not recorded
 _COMPUTED_DIGITS = 6  # computed values are compared to a millionth of their spread
@@ -36,9 +38,9 @@ def significant_digits(values: Floats) -> Ints:
     return digits
 
 
-def decimal_places(values: Floats) -> Ints:
-    """The decimals that each value needs; negative for whole numbers that end in zeros."""
-    places = significant_digits(values) - 1 - magnitude(values)
+def decimal_places(values: Floats, digits: Ints) -> Ints:
+    """The decimals of values with so many digits; negative for whole ones that end in zeros."""
+    places = digits - 1 - magnitude(values)
     return np.where(values % 1 == 0, np.minimum(places, 0), places)
 
 
@@ -53,30 +55,43 @@ def usual(counts: Ints) -> int:
     return int(np.quantile(counts, 0.9, method="higher"))
 
 
-class Precision:
-    """The precision of some numbers: decimals, a step such as 0.005, and significant digits."""
+class Precision(Struct, frozen=True):
+    """The precision of some numbers, as plain data that holds none of them."""
 
-    def __init__(self, values: Floats) -> None:
-        self.sample = distinct_sample(values)
-        self.places = decimal_places(self.sample)
-        known = self.places if len(self.sample) else np.zeros(1)
-        self.decimals = int(np.quantile(known, _NEARLY_ALL, method="higher"))
-        self._units = np.rint(scaled(self.sample, self.decimals))
-        self.exact = bool(np.abs(self._units).max(initial=0) < 2**53) and abs(self.decimals) <= 22
+    decimals: int = 0
+    """The decimals that nearly all values stay within; negative for tens and hundreds."""
+    multiple: int = 1
+    """The step, in units of the last decimal: 5 for steps of 0.005."""
+    digits: int = 17
+    """The most significant digits that a value has."""
+    exact: bool = True
+    """Whether floats can count the values in steps."""
+    meant: int = 0
+    """The decimals that tell values apart, without the noise of those that were computed."""
+    usual: int | None = None
+    """The decimals of nine values in ten, or None if there is no value but zero."""
+    is_sure: bool = False
+    """Whether the values are too many to be all round by chance."""
 
-    @cached_property
-    def digits(self) -> Ints:
-        return significant_digits(self.sample) if len(self.sample) else np.array([17])
-
-    @cached_property
-    def multiple(self) -> int:
-        """The step, in units of the last decimal."""
-        if not self.exact or len(self.sample) < 8:
-            return 1
-        whole = self._units.astype(np.int64)
-        steps, counts = np.unique(np.gcd(whole[1:], whole[:-1]), return_counts=True)
-        likely = steps[np.argsort(-counts)[:8]]
-        return common_step(whole, sorted(likely[likely > 0], reverse=True), _NEARLY_ALL)
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        sample = distinct_sample(values)
+        if not len(sample):
+            return cls()
+        digits = significant_digits(sample)
+        places = decimal_places(sample, digits)
+        decimals = int(np.quantile(places, _NEARLY_ALL, method="higher"))
+        units = np.rint(scaled(sample, decimals))
+        exact = bool(np.abs(units).max() < EXACT_BELOW) and abs(decimals) <= 22
+        return cls(
+            decimals=decimals,
+            multiple=_multiple(units.astype(np.int64)) if exact and len(sample) >= 8 else 1,
+            digits=int(digits.max()),
+            exact=exact,
+            meant=_meant_decimals(sample, digits, places),
+            usual=usual(places),
+            is_sure=len(sample) >= 10,
+        )
 
     def steps(self, values: Floats) -> Floats:
         """Return values counted in steps, and not rounded."""
@@ -86,27 +101,39 @@ class Precision:
         """Return the nearest values that have this precision."""
         if self.exact:
             steps = scaled(np.rint(steps) * self.multiple, -self.decimals)
-        if self.multiple == 1 and (digits := int(self.digits.max())) < 15:
-            places = digits - 1 - magnitude(steps)
+        if self.multiple == 1 and self.digits < 15:
+            places = self.digits - 1 - magnitude(steps)
             places = np.minimum(places, self.decimals) if self.exact else places
             steps = scaled(np.rint(scaled(steps, places)), -places)
         return steps + 0.0
 
+    def nearest(self, values: Floats) -> Floats:
+        return self.values(self.steps(values))
+
     def decimals_beside(self, release: "Precision") -> int:
         """Return the decimals of these real values, or the release's where it has fewer."""
-        if not len(self.sample):
-            return 0
-        computed = (self.digits > _MEANT_DIGITS) & (self.sample % 1 != 0)
-        decimals = 0 if computed.mean() > 0.5 else max(0, int(self.places[~computed].max()))
-        if len(long := self.sample[computed]):
-            spread = np.ptp(np.quantile(long, [0.25, 0.75])) or abs(long[0])
-            decimals = max(decimals, _COMPUTED_DIGITS - 1 - int(magnitude(np.array([spread]))[0]))
-        if len(release.sample) and (own := usual(release.places)) < min(
-            usual(self.places), decimals
+        if (
+            self.usual is None
+            or release.usual is None
+            or release.usual >= min(self.usual, self.meant)
         ):
-            # A handful of values may all be round by chance.
-            decimals = own if len(release.sample) >= 10 else max(own, 0)
-        return min(decimals, 30)
+            return self.meant
+        return release.usual if release.is_sure else max(release.usual, 0)
+
+
+def _multiple(units: Ints) -> int:
+    steps, counts = np.unique(np.gcd(units[1:], units[:-1]), return_counts=True)
+    likely = steps[np.argsort(-counts)[:8]]
+    return common_step(units, sorted(likely[likely > 0], reverse=True), _NEARLY_ALL)
+
+
+def _meant_decimals(sample: Floats, digits: Ints, places: Ints) -> int:
+    computed = (digits > _MEANT_DIGITS) & (sample % 1 != 0)
+    decimals = 0 if computed.mean() > 0.5 else max(0, int(places[~computed].max()))
+    if len(long := sample[computed]):
+        spread = np.ptp(np.quantile(long, [0.25, 0.75])) or abs(long[0])
+        decimals = max(decimals, _COMPUTED_DIGITS - 1 - int(magnitude(np.array([spread]))[0]))
+    return min(decimals, 30)
 
 
 def common_step(values: Floats | Ints, steps: Iterable[int], share: float) -> int:

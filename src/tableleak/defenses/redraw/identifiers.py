@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tableleak.defenses.notes import Event, Note
 from tableleak.defenses.protocol import Change
 from tableleak.schema import Role, Table
 from tableleak.spelling.cells import is_blank
@@ -30,7 +31,7 @@ class Identifiers:
         frame = table.frame.copy()
         for name in people:
             frame[name] = fresh_identifiers(frame[name], rng)
-        return Change(frame, [made_up_note(name, "identifiers") for name in people])
+        return Change(frame, [Note(Event.NEW_IDENTIFIERS, name) for name in people])
 
     def __str__(self) -> str:
         return "identifiers only"
@@ -63,13 +64,6 @@ def _count_on(distinct: pd.Index, rows: int) -> list[str]:
         return []
     before, digits, after = found.groups()
     return [f"{before}{int(digits) + row:0{len(digits)}}{after}" for row in range(rows)]
-
-
-def made_up_note(name: str, what: str) -> str:
-    return (
-        f"Column {name!r} has made-up {what}. If it holds measurements, give each a number column "
-        "of its own, or set its kind with --column."
-    )
 
 
 class Lookalikes:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.spelling.cells import FEWEST
-from tableleak.spelling.precision import Precision, decimal_places
+from tableleak.spelling.precision import Precision, decimal_places, significant_digits
 
 _SCALE_POINTS = 20  # a column with no more values than this may be a scale, or codes
 _NARROWEST = 5  # rows in the outermost bin
@@ -19,9 +19,12 @@ class Marginal:
 
     `values` are all of the column's, and set the shares. `counted` leaves out rows that a generator
     merely repeated, and sets the shape. A point mass takes `common` rows at the very least.
+    `whole` is the precision of all the values.
     """
 
-    def __init__(self, values: Floats, counted: Floats, size: int, common: int) -> None:
+    def __init__(
+        self, values: Floats, counted: Floats, whole: Precision, size: int, common: int
+    ) -> None:
         values, counted = values[~np.isnan(values)], counted[~np.isnan(counted)]
         distinct, counts = np.unique(counted, return_counts=True)
         is_scale = len(distinct) <= _SCALE_POINTS
@@ -31,7 +34,7 @@ class Marginal:
         wide = max(min(max(3 * size, int(7 * np.sqrt(total))), total // 4), _NARROWEST)
         widths = max(min(size // 4, total // 25), _NARROWEST), wide
         self.masses = distinct[
-            counts >= common if is_scale else _are_masses(distinct, counts, common, wide)
+            counts >= common if is_scale else _are_masses(distinct, counts, whole, common, wide)
         ]
         rest = np.sort(counted[~np.isin(counted, self.masses)])
         self.curves: list[_Curve] = []
@@ -42,7 +45,7 @@ class Marginal:
         else:
             values = np.sort(values)
             for part in _by_precision(rest):
-                grid = Precision(part if len(np.unique(part)) >= 10 else counted)
+                grid = Precision.of(part) if len(np.unique(part)) >= 10 else whole
                 repeated = values[np.isin(values, part)]
                 self.curves.append(_Curve(part, repeated, self.masses, grid, *widths))
             held = values.searchsorted(self.masses, "right") - values.searchsorted(self.masses)
@@ -65,12 +68,11 @@ class Marginal:
         return np.sort(np.concatenate(parts))
 
 
-def _are_masses(distinct: Floats, counts: Ints, common: int, wide: int) -> Bools:
+def _are_masses(distinct: Floats, counts: Ints, grid: Precision, common: int, wide: int) -> Bools:
     """Which values are frequent, and not merely the steps of a smooth distribution on a grid."""
     frequent: Bools = counts >= max(10, common, np.sqrt(counts.sum()) / 2)
     if frequent.any():
         around = pd.Series(counts).rolling(7, center=True, min_periods=1).median().to_numpy()
-        grid = Precision(distinct)
         gaps = np.diff(grid.steps(distinct), prepend=-np.inf, append=np.inf)
         alone = (np.minimum(gaps[1:], gaps[:-1]) > 2) | (not grid.exact)
         frequent &= alone | (counts >= 3 * around) | (counts >= min(wide, counts.sum() / 10))
@@ -80,7 +82,7 @@ def _are_masses(distinct: Floats, counts: Ints, common: int, wide: int) -> Bools
 def _by_precision(values: Floats) -> list[Floats]:
     """Round and other values apart, as with ages that are whole but for a few infants'."""
     distinct, places = np.unique(values, return_inverse=True)
-    places = np.maximum(decimal_places(distinct), 0)[places]
+    places = np.maximum(decimal_places(distinct, significant_digits(distinct)), 0)[places]
     is_round = places <= np.quantile(places, 0.7, method="higher")
     parts = [values[is_round], values[~is_round]]
     is_heaped = len(np.unique(parts[0])) < 0.8 * len(parts[0])

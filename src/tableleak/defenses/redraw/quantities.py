@@ -9,20 +9,24 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Floats
+from tableleak.schema.types import DateType, NumberType
 from tableleak.spelling.cells import FEWEST
 from tableleak.spelling.numbers import EXACT_BELOW, as_floats
+from tableleak.spelling.precision import Precision
 
 _DAY = 86_400
 _WIDE = Context(prec=400)
 
 
 class Quantity:
-    """A typed column of numbers. `parts` are what is redrawn, and `join` puts them together."""
+    """A typed column of numbers. `parts` are what is redrawn, and `join` puts them together.
 
-    def __init__(self, column: pd.Series) -> None:
-        self.dtype = column.dtype
-        self.values = as_floats(column)
-        self.parts = [self.values]
+    Each part comes with its precision.
+    """
+
+    def __init__(self, column: pd.Series, values: Floats, precision: Precision) -> None:
+        self.dtype, self.values, self.precision = column.dtype, values, precision
+        self.parts = [(values, precision)]
 
     def join(self, parts: list[Floats]) -> Floats:
         return parts[0]
@@ -39,8 +43,9 @@ class DayAndTime(Quantity):
     """
 
     def __init__(self, column: pd.Series) -> None:
-        super().__init__(column)
-        days = np.floor(self.values / _DAY)
+        seconds = as_floats(column)
+        super().__init__(column, seconds, Precision.of(seconds))
+        days = np.floor(seconds / _DAY)
         seen = np.unique(days[~np.isnan(days)]).astype(np.int64)
         self.calendar = np.arange(seen[0], seen[-1] + 1)
         self.calendar = self.calendar[np.isin(self.calendar % 7, seen % 7)]
@@ -48,7 +53,8 @@ class DayAndTime(Quantity):
             if _starts_month(seen + after).all():
                 self.calendar = self.calendar[_starts_month(self.calendar + after)]
         counted = np.where(np.isnan(days), np.nan, np.searchsorted(self.calendar, days))
-        self.parts = [counted, np.round(self.values - days * _DAY, 6)]
+        clock = np.round(seconds - days * _DAY, 6)
+        self.parts = [(part, Precision.of(part)) for part in (counted, clock)]
 
     def join(self, parts: list[Floats]) -> Floats:
         days = np.interp(np.rint(parts[0]), np.arange(len(self.calendar)), self.calendar)
@@ -69,7 +75,6 @@ class LongNumber(Quantity):
     """Numbers with more digits than a float holds, measured from the smallest where that helps."""
 
     def __init__(self, column: pd.Series) -> None:
-        self.dtype = column.dtype
         cells = [None if pd.isna(x) else Decimal(str(x)) for x in column.astype(object)]
         counts = Counter(x for x in cells if x is not None)
         self.low, self.high = min(counts), max(counts)
@@ -79,8 +84,8 @@ class LongNumber(Quantity):
         for exact in sorted(counts):  # values that would share a float get the next one up
             own = float(_WIDE.subtract(exact, self.origin))
             floats[exact] = last = max(own, math.nextafter(last, math.inf))
-        self.values = np.array([floats[x] for x in cells])
-        self.parts = [self.values]
+        values = np.array([floats[x] for x in cells])
+        super().__init__(column, values, Precision.of(values))
         self.common = {floats[x]: x for x, count in counts.items() if count >= FEWEST}
 
     def _exact(self, value: float) -> Decimal | int:
@@ -93,10 +98,12 @@ class LongNumber(Quantity):
         return pd.Series(cells, dtype=self.dtype)
 
 
-def quantity(column: pd.Series) -> Quantity:
-    if column.isna().all():
-        return Quantity(column)
-    if column.dtype.kind == "M":
+def quantity(column: pd.Series, fitted: NumberType | DateType) -> Quantity:
+    if isinstance(fitted, DateType) and column.notna().any():
         return DayAndTime(column)
-    is_long = column.dtype.kind in "iO" and np.nanmax(np.abs(as_floats(column))) >= EXACT_BELOW
-    return LongNumber(column) if is_long else Quantity(column)
+    values = as_floats(column)
+    if column.dtype.kind in "iO" and (np.abs(values) >= EXACT_BELOW).any():
+        return LongNumber(column)
+    return Quantity(
+        column, values, fitted.precision if isinstance(fitted, NumberType) else Precision()
+    )

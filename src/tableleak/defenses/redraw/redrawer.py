@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
+from tableleak.defenses.notes import Event, Note
 from tableleak.defenses.protocol import Change
-from tableleak.defenses.redraw.identifiers import fresh_identifiers, made_up_note
+from tableleak.defenses.redraw.identifiers import fresh_identifiers
 from tableleak.defenses.redraw.labels import Labels
 from tableleak.defenses.redraw.marginals import Marginal
 from tableleak.defenses.redraw.neighbourhoods import Neighbourhoods
@@ -24,6 +25,7 @@ from tableleak.defenses.redraw.rules import Ordering, find_lookups, find_orderin
 from tableleak.defenses.redraw.scores import match_moments, normal_scores, relevance
 from tableleak.errors import InputError
 from tableleak.schema import Kind, Reading, Role, Table, load_table
+from tableleak.schema.types import DateType, NumberType
 from tableleak.seeds import secret_rng
 from tableleak.spelling.cells import FEWEST
 from tableleak.spelling.precision import Precision
@@ -67,9 +69,7 @@ class Redraw:
         shuffled = drawn.iloc[rng.permutation(len(drawn))].reset_index(drop=True)
         for name in (n for n, role in redrawer.identifiers.items() if role is Role.ROW_NUMBER):
             shuffled[name] = drawn[name]
-        labels = redrawer.labels.items()
-        made_up = [n for n, each in labels if each.maker and table.kinds[n] is Kind.CATEGORY]
-        return Change(shuffled, redrawer.notes(), made_up)
+        return Change(shuffled, list(redrawer.notes()))
 
     def __str__(self) -> str:
         return f"{self.neighbours:,} neighbours" + (f", blur {self.blur:g}" if self.blur else "")
@@ -102,15 +102,15 @@ class Redrawer:
         self.size = neighbours
         self.common = max(FEWEST, min(neighbours // 20, len(self.pool) // 50))
 
-        ordered = [n for n in kinds if kinds[n] in (Kind.NUMBER, Kind.DATE)]
+        ordered = {n: t for n, t in table.types.items() if isinstance(t, NumberType | DateType)}
         self.identifiers = {n: c.role for n, c in table.columns.items() if c.role.is_made_up}
-        self.quantities = {name: quantity(self.frame[name]) for name in ordered}
+        self.quantities = {n: quantity(self.frame[n], fitted) for n, fitted in ordered.items()}
         self.labels = {
             name: Labels(self.frame[name], self.pool, self.common, kinds[name] is Kind.TEXT)
             for name in kinds
             if name not in ordered and name not in self.identifiers
         }
-        self.parts = {n: [self._smooth(p) for p in q.parts] for n, q in self.quantities.items()}
+        self.parts = {n: [self._smooth(*p) for p in q.parts] for n, q in self.quantities.items()}
         self.orderings = [rule for dates in (False, True) for rule in self._orderings(dates)]
         self.gaps = self._gaps()
         keys = {n: each.keys[self.pool] for n, each in self.labels.items() if n in codes}
@@ -120,9 +120,8 @@ class Redrawer:
 
         scores: dict[_Slot, Floats] = {}
         for name, each in self.quantities.items():
-            scores |= {
-                (name, i): normal_scores(part[self.pool]) for i, part in enumerate(each.parts)
-            }
+            for i, (part, _) in enumerate(each.parts):
+                scores[name, i] = normal_scores(part[self.pool])
         scores |= {
             (rule.upper, _GAP): normal_scores(self._gap(rule)[self.pool]) for rule in self.gaps
         }
@@ -145,8 +144,8 @@ class Redrawer:
     def _stack(self, columns: list[Any], dtype: type) -> Any:
         return np.array(columns, dtype).reshape(len(columns), len(self.pool)).T.copy()
 
-    def _smooth(self, values: Floats) -> Marginal:
-        return Marginal(values, values[self.pool], self.size, self.common)
+    def _smooth(self, values: Floats, precision: Precision) -> Marginal:
+        return Marginal(values, values[self.pool], precision, self.size, self.common)
 
     def _orderings(self, dates: bool) -> list[Ordering]:
         alike = {n: q for n, q in self.quantities.items() if isinstance(q, DayAndTime) == dates}
@@ -158,7 +157,7 @@ class Redrawer:
         lower, upper = (self.quantities[name].values for name in (rule.lower, rule.upper))
         return upper - lower
 
-    def _gaps(self) -> dict[Ordering, tuple[Marginal, Precision]]:
+    def _gaps(self) -> dict[Ordering, Marginal]:
         """Orderings so tight that the gap is what matters, as the length of a taxi ride does."""
         tightest: dict[str, Ordering] = {}
         for rule in sorted(self.orderings, key=lambda rule: -float(np.nanstd(self._gap(rule)))):
@@ -168,8 +167,8 @@ class Redrawer:
                 tightest[rule.upper] = rule
         gaps = {}
         for rule in (rule for rule in self.orderings if rule in tightest.values()):
-            grid = Precision(self.quantities[rule.upper].values)
-            gaps[rule] = self._smooth(grid.values(grid.steps(self._gap(rule)))), grid
+            gap = self.quantities[rule.upper].precision.nearest(self._gap(rule))
+            gaps[rule] = self._smooth(gap, Precision.of(gap))
         return gaps
 
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
@@ -214,21 +213,20 @@ class Redrawer:
             columns[name] = fresh_identifiers(self.frame[name], rng, role=role)
         return pd.DataFrame({name: columns[name] for name in self.frame.columns}, copy=False)
 
-    def notes(self) -> list[str]:
-        """What a draw does not keep, in words that hold no cell value."""
-        people = (name for name, role in self.identifiers.items() if role is Role.PERSON)
-        told = [made_up_note(name, "identifiers") for name in people]
+    def notes(self) -> Iterator[Note]:
+        """Yield what a draw does not keep."""
+        for name, role in self.identifiers.items():
+            yield Note(
+                Event.NEW_IDENTIFIERS if role is Role.PERSON else Event.NEW_ROW_NUMBERS, name
+            )
         for name, labels in self.labels.items():
             if labels.maker:
-                told.append(made_up_note(name, "text in place of its rare values"))
+                yield Note(Event.NEW_LABELS if labels.maker.unique else Event.NEW_TEXT, name)
             elif labels.rare:
-                told.append(f"Column {name!r} lost its rarest labels: {labels.rare:,} of them.")
-        lone = (name for name, parts in self.parts.items() if parts[0].is_empty)
-        return told + [
-            f"Column {n!r} had too few values to hide, and is now blank."
-            for n in lone
-            if self.frame[n].notna().any()
-        ]
+                yield Note(Event.LABELS_LOST, name, labels.rare)
+        for name, parts in self.parts.items():
+            if parts[0].is_empty and (count := int(self.frame[name].count())):
+                yield Note(Event.COLUMN_BLANKED, name, count)
 
     def _again(self, column: int, rng: np.random.Generator, rows: Ints) -> Ints:
         """A second draw of one column of labels, for some rows."""
@@ -244,9 +242,8 @@ class Redrawer:
     def _settled(self, labels: dict[str, Ints]) -> Iterator[tuple[str, Bools, Ints]]:
         """For each lookup: its column, the new rows that it settles, and pool rows like them."""
         for key, name, rows in self.lookups:
-            like = np.append(rows, [-1, -1])[
-                labels[key]
-            ]  # made-up labels and blanks settle nothing
+            # Made-up labels and blanks settle nothing.
+            like = np.append(rows, [-1, -1])[labels[key]]
             yield name, like >= 0, like[like >= 0]
 
     def _numbers(self, scores: dict[_Slot, Floats], rng: np.random.Generator) -> dict[str, Floats]:
@@ -263,11 +260,11 @@ class Redrawer:
         for name, marginals in self.parts.items():
             parts = [deal(each, (name, i), filled[name]) for i, each in enumerate(marginals)]
             numbers[name] = self.quantities[name].join(parts)
-        for (lower, upper, _), (marginal, grid) in self.gaps.items():
+        for (lower, upper, _), marginal in self.gaps.items():
             total = numbers[lower] + deal(marginal, (upper, _GAP), filled[lower] & filled[upper])
             real = self.quantities[upper].values
             fits = (total >= np.nanmin(real)) & (total <= np.nanmax(real))
-            numbers[upper][fits] = grid.values(grid.steps(total[fits]))
+            numbers[upper][fits] = self.quantities[upper].precision.nearest(total[fits])
         return numbers
 
 

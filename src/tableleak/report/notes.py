@@ -1,0 +1,45 @@
+"""What a repair did not hand on, in words."""
+
+from collections.abc import Sequence
+
+from tableleak.defenses.notes import Event, Note
+from tableleak.io.origin import Extra
+
+_IF_MEASURED = (
+    "If it holds measurements, give each a number column of its own, or set its kind with --column."
+)
+_NEW_TEXT = "Column {column!r} has made-up text in place of its rare values. " + _IF_MEASURED
+_SENTENCES = {
+    Event.NUMBERS_ONLY: (
+        "Labels and dates were not changed, and numbers may now lie outside their ranges."
+    ),
+    Event.NEW_IDENTIFIERS: "Column {column!r} has made-up identifiers. " + _IF_MEASURED,
+    Event.NEW_ROW_NUMBERS: "Column {column!r} numbers the rows afresh.",
+    Event.NEW_TEXT: _NEW_TEXT,
+    Event.NEW_LABELS: _NEW_TEXT,
+    Event.LABELS_LOST: "Column {column!r} lost its rarest labels: {count:,} of them.",
+    Event.COLUMN_BLANKED: "Column {column!r} had too few values to hide, and is now blank.",
+    Event.COLUMN_DROPPED: "Column {column!r} was dropped: it is ignored, so it was not audited.",
+    Event.INDEX_DROPPED: "The release's saved index was dropped.",
+    Event.WORDS_BLANKED: (
+        "Column {column!r} lost its rare stray words, in {count:,} of its cells. The column's "
+        "usual marks for no value stand in for them."
+    ),
+    Event.WORDS_MOVED: (
+        "Column {column!r} had common words in place of a value, in {count:,} of its cells. They "
+        "were dealt at random among the rows that have no value."
+    ),
+}
+
+
+def describe_notes(notes: Sequence[Note]) -> list[str]:
+    """Return a sentence for each note, and then how to audit the columns of made-up labels."""
+    as_text = (note.column for note in notes if note.event is Event.NEW_LABELS)
+    advice = [f"To audit the table yourself, pass `--column '{name}=text'`." for name in as_text]
+    return [*map(_sentence, notes), *advice]
+
+
+def _sentence(note: Note) -> str:
+    if isinstance(note.event, Extra):
+        return f"The release's file also held {note.event}. Only its table is handed on."
+    return _SENTENCES[note.event].format(column=note.column, count=note.count)
