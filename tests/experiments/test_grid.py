@@ -40,7 +40,7 @@ def test_lists_sweep_and_name_their_choices(tmp_path):
     ("settings", "messages"),
     [
         ({"seed": "[1]", "sizes": "[0]"}, ["no option seed", "sizes takes numbers"]),
-        ({"protocol": '["equal"]', "format": "2"}, ["protocol must be", "format takes 1"]),
+        ({"protocol": '["equal"]', "format": "2"}, ["protocol takes one of", "format takes 1"]),
         ({"seeds": "[1, 1]", "multiples": "[nan]"}, ["twice", "multiples takes"]),
         ({"seeds": "[[1]]", "attacks": "[]"}, ["seeds takes", "attacks is empty"]),
         ({"generators": "[]"}, ["both tables and generators"]),

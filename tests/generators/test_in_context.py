@@ -166,3 +166,8 @@ def test_the_command_writes_those_rows_over_no_other_file(server, people, tmp_pa
     assert (tmp_path / "partial1-a.csv").read_text() == "earlier"
     assert len((tmp_path / "partial2-a.csv").read_text().splitlines()) == 31
     assert not (tmp_path / "a.csv").exists()
+
+
+def test_bad_options_are_named_together():
+    with pytest.raises(InputError, match=r"(?s)batch_size takes.*temperature takes"):
+        make_generator("in-context", batch_size=0, temperature=-1)

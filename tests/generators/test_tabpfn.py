@@ -73,3 +73,8 @@ def test_without_tabpfn_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "tabpfn", None)
     with pytest.raises(InputError, match=r"\.\[tabpfn\]"):
         make_generator("tabpfn")
+
+
+def test_bad_options_are_named_together():
+    with pytest.raises(InputError, match=r"(?s)batch_size takes.*permutations takes"):
+        make_generator("tabpfn", batch_size=1, permutations="3")

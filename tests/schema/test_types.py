@@ -192,3 +192,10 @@ def test_a_type_holds_no_rare_value():
 def test_the_words_of_people_with_several_rows_are_no_markers():
     cells = [*map(str, AMOUNTS * 9), *[f"ask p{n}" for n in range(20)] * 4, *["refused"] * 30]
     assert fitted(cells, "number").blanks == (("refused", 30),)
+
+
+def test_a_numbers_type_keeps_its_precision():
+    prices = (np.random.default_rng(0).integers(1, 2000, 200) * 0.005).round(3)
+    precision = load_table(pd.DataFrame({"price": prices})).types["price"].precision
+    assert (precision.decimals, precision.multiple, precision.digits) == (3, 5, 4)
+    assert precision.nearest(np.array([1.2341, 0.0081])).tolist() == [1.235, 0.01]

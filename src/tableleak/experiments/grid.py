@@ -12,8 +12,15 @@ from msgspec import Meta
 
 from tableleak.errors import InputError
 from tableleak.experiments.protocols import PROTOCOLS
-from tableleak.experiments.sources import BUNDLED, READING, ROLES, SOURCES
-from tableleak.generators.options import Count, Positive, Whole, check_options, option_faults
+from tableleak.experiments.sources import READING, ROLES, SOURCES
+from tableleak.generators.options import (
+    Count,
+    Positive,
+    Whole,
+    check_options,
+    one_of,
+    option_faults,
+)
 
 _IN_NAMES = ("script", "synthetic", *SOURCES)
 _NEVER_SWEPT = ("command", "ignore")
@@ -71,6 +78,7 @@ def read_grid(path: Path, data: Path | None, every_attack: list[str]) -> Grid:
         values = given[name] if isinstance(given[name], list) else [given[name]]
         given[name] = tuple(None if (name, v) == ("sizes", "all") else v for v in values)
     types = get_type_hints(Grid, include_extras=True) | dict.fromkeys(_NAMERS, Any)
+    types["protocol"] = one_of(PROTOCOLS)
     faults = option_faults(given, {n: t for n, t in types.items() if t is not Path})
     faults += _check_values(given)
     given |= {
@@ -85,8 +93,6 @@ def read_grid(path: Path, data: Path | None, every_attack: list[str]) -> Grid:
 
 
 def _check_values(given: Mapping[str, Any]) -> Iterator[str]:
-    if given.get("protocol", Grid.protocol) not in tuple(PROTOCOLS):
-        yield f"In the grid, protocol must be one of {', '.join(PROTOCOLS)}."
     for name in ("sizes", "multiples", "seeds", "attacks", "defenses"):
         if (values := given.get(name, [])) == ():
             yield f"In the grid, {name} is empty."
@@ -166,8 +172,6 @@ def _table(options: dict[str, Any]) -> tuple[str, str]:
         raise InputError(f"it needs exactly one of {', '.join(SOURCES)}.")
     source, value = sources[0], options[sources[0]]
     check_options(options, SOURCES[source] | READING)
-    if source == "sklearn" and value not in BUNDLED:
-        raise InputError(f"scikit-learn's tables are {', '.join(BUNDLED)}.")
     if source in ("openml", "gaussian"):
         return source, str(called or f"{source}-{value}")
     return source, str(called or Path(str(value)).stem)

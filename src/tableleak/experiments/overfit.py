@@ -1,12 +1,13 @@
 """The simulated generator of the Gen-LRA paper, whose leak has a known strength and scale."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
+from msgspec import Meta
 
-from tableleak.errors import InputError
+from tableleak.generators.options import NonNegative
 from tableleak.io.files import FilePath
 from tableleak.schema import Table, load_table
 from tableleak.schema.types import NumberType
@@ -21,14 +22,9 @@ class Overfit:
     The normals take each column's mean and deviation or, if `standard`, the paper's 0 and 1.
     """
 
-    epsilon: float = 0.5
-    rho: float = 1.0
+    epsilon: Annotated[float, Meta(ge=0, le=1, description="a chance from 0 to 1")] = 0.5
+    rho: NonNegative = 1.0
     standard: bool = False
-    _train: Table = field(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        if not (0 <= self.epsilon <= 1 and self.rho >= 0):
-            raise InputError("The overfit generator takes epsilon from 0 to 1, and rho from 0 up.")
 
     def fit(self, train: Table | pd.DataFrame | FilePath, *, seed: int | None = None) -> Self:
         self._train = train if isinstance(train, Table) else load_table(train, "train")

@@ -19,7 +19,7 @@ from tableleak.experiments.grid import Choice, Grid
 from tableleak.experiments.overfit import Overfit
 from tableleak.experiments.plan import TLP
 from tableleak.generators import GENERATORS, Generator, make_generator
-from tableleak.generators.options import Count, Positive, check_options
+from tableleak.generators.options import Count, Positive, check_options, one_of
 from tableleak.schema import Table, load_table
 
 
@@ -76,10 +76,10 @@ def build_attack(choice: Choice) -> Attack:
     numbers = {int: Count, float: Positive}
     known = (field.name for field in dataclasses.fields(attack) if field.name != "name")
     types: dict[str, Any] = {name: numbers.get(type(getattr(attack, name)), Any) for name in known}
+    if "encoding" in types:
+        types["encoding"] = one_of(ENCODINGS)
     check_options(options, types)
     if "encoding" in options:
-        if options["encoding"] not in tuple(ENCODINGS):
-            raise InputError(f"The encodings are {', '.join(ENCODINGS)}.")
         options["encoding"] = ENCODINGS[options["encoding"]]
     built: Attack = dataclasses.replace(attack, **options)
     return built

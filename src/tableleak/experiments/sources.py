@@ -10,17 +10,16 @@ from sklearn import datasets
 
 from tableleak.errors import InputError
 from tableleak.experiments.protocols import Sample
-from tableleak.generators.options import Count, Positive
+from tableleak.generators.options import Count, Positive, one_of
 from tableleak.schema import Reading, Table, Tables, load_tables
 
-BUNDLED = ("breast_cancer", "diabetes", "iris", "wine")
 READING: dict[str, Any] = {"target": str, "kinds": dict, "ignore": list[str]}
 READING |= dict.fromkeys(("dates", "decimal", "encoding"), str)
 _GAUSSIAN = {"columns": Count, "mean": float, "deviation": Positive, "decimals": int}
 SOURCES: dict[str, dict[str, Any]] = {
     "path": {"path": str},
     "openml": {"openml": Count},
-    "sklearn": {"sklearn": str},
+    "sklearn": {"sklearn": one_of(("breast_cancer", "diabetes", "iris", "wine"))},
     "gaussian": {"gaussian": Count, **_GAUSSIAN},
 }
 """The key that names each source, with the types of its options."""

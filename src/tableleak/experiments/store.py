@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tableleak.errors import InputError
-from tableleak.io.files import atomic_path, write_text
+from tableleak.io.files import atomic_path, read_json, write_text
 
 FORMAT = 1
 
@@ -27,14 +28,14 @@ class Store:
         marker = folder / "store.json"
         if not marker.exists():
             write_text(marker, json.dumps({"format": FORMAT}))
-        elif (_read_json(marker) or {}).get("format") != FORMAT:
+        elif _stored(marker).get("format") != FORMAT:
             raise InputError(
                 f"{folder} does not hold results in format {FORMAT}. Choose another folder."
             )
 
     def cell(self, name: str) -> Record | None:
-        record = _read_json(self.folder / "cells" / f"{name}.json")
-        return record if record and "status" in record else None
+        record = _stored(self.folder / "cells" / f"{name}.json")
+        return record if "status" in record else None
 
     def save_cell(self, name: str, record: Record) -> None:
         write_text(self.folder / "cells" / f"{name}.json", json.dumps(record))
@@ -53,9 +54,7 @@ class Store:
         return self.folder / "releases" / f"{name}.parquet"
 
 
-def _read_json(path: Path) -> Record | None:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-    return content if isinstance(content, dict) else None
+def _stored(path: Path) -> Record:
+    with suppress(InputError):
+        return read_json(path)
+    return {}

@@ -9,6 +9,7 @@ from tableleak.generators.fields import AnyField, Category, Date, Field, Number,
 from tableleak.schema import Kind, Role
 from tableleak.schema.file import Entry, SchemaSource, read_schema_file
 from tableleak.schema.types import DateType, NumberType
+from tableleak.spelling.precision import Precision
 
 _BLANK_SHARE = 0.1  # a guess, which training corrects
 _STEPS = {"day": "D", "minute": "m", "second": "s"}
@@ -31,10 +32,9 @@ def _field(name: str, entry: Entry) -> AnyField:
             low, high = entry.ends()
             whole = "Int64" if max(-low, high) < 2**63 else "object"
             dtype = "float64" if entry.decimals else whole
-            plain = NumberType(holder="decimal" if dtype == "object" else "int", dtype=dtype)
-            return Number(
-                name=name, type=plain, low=f"{low:f}", high=f"{high:f}", decimals=entry.decimals
-            )
+            holder = "decimal" if dtype == "object" else "int"
+            plain = NumberType(holder=holder, dtype=dtype, precision=Precision(entry.decimals))
+            return Number(name=name, type=plain, low=f"{low:f}", high=f"{high:f}")
         case Kind.DATE:
             low, high = (end.isoformat() for end in entry.ends())
             times = DateType(holder="datetime", dtype="datetime64[us]")

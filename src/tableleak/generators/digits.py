@@ -14,7 +14,7 @@ import torch
 from tableleak.arrays import Ints
 from tableleak.generators.codec import UNSCORED, Encoded
 from tableleak.generators.domain import Domain
-from tableleak.generators.fields import Date, Number, Numbered, Text
+from tableleak.generators.fields import Numbered, Ranged, Text
 
 START = 0
 _BLOCKS = 64  # positions this far apart share tokens, which bounds a wide table's vocabulary
@@ -128,7 +128,7 @@ class DigitsCodec:
             for (number, at), offset, size in zip(
                 self.positions, self.offsets, self.sizes, strict=True
             )
-            if at and size > 3 and isinstance(self.columns[number].field, Number | Date)
+            if at and size > 3 and isinstance(self.columns[number].field, Ranged)
         ]
         """The tokens of each digit, in the order of their values."""
         bias = torch.full((self.length, self.vocabulary), -math.inf)

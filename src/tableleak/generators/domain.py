@@ -15,10 +15,10 @@ from tableleak.io.files import FilePath
 from tableleak.io.origin import Origin, origin_of
 from tableleak.schema import Column, Kind, Table
 from tableleak.schema.parse import with_origin
-from tableleak.schema.types import RawColumn, refuse_nested
+from tableleak.schema.types import DateType, NumberType, RawColumn, refuse_nested
 from tableleak.spelling.cells import is_blank
 from tableleak.spelling.numbers import as_floats, number_text
-from tableleak.spelling.precision import common_step
+from tableleak.spelling.precision import Precision, common_step
 
 OTHER = "(other)"
 _LEVELS = 16  # so few numbers, each seen five times on average, are a scale
@@ -90,11 +90,10 @@ def learn_domain(
         field: AnyField
         if values.empty:
             field = Category(name=name, labels=())
-        elif column.kind is Kind.NUMBER:
-            field = _number(name, values, max_decimals)
-            if values.nunique() <= min(_LEVELS, len(table) / 5):
-                field = replace(field, levels=_levels(field, values))
-        elif column.kind is Kind.DATE:
+        elif isinstance(fitted, NumberType):
+            field = _number(name, fitted, values, max_decimals, len(table))
+            fitted = field.type
+        elif isinstance(fitted, DateType):
             field = _date(name, values)
         else:
             field = _strings(name, column, values, table.frame[name] if redrawn else None)
@@ -112,20 +111,20 @@ def learn_domain(
     return Domain(tuple(fields), len(table), tuple(orderings), origin)
 
 
-def _number(name: str, values: pd.Series, max_decimals: int | None) -> Number:
-    texts = number_text(values.drop_duplicates())
-    decimals = int(texts.str.partition(".")[2].str.len().max())
-    decimals = decimals if max_decimals is None else min(decimals, max_decimals)
+def _number(
+    name: str, fitted: NumberType, values: pd.Series, max_decimals: int | None, rows: int
+) -> Number:
+    precision = Precision.to_write(values)
+    if max_decimals is not None:
+        precision = replace(precision, decimals=min(precision.decimals, max_decimals))
     low, high = number_text(pd.Series([values.min(), values.max()], dtype=values.dtype))
-    field = Number(name=name, low=low, high=high, decimals=decimals)
-    significant = int(texts.str.replace(r"\D", "", regex=True).str.strip("0").str.len().max())
-    is_wide = len(field.radices) > significant + 8
-    return replace(field, significant=significant) if is_wide else field
-
-
-def _levels(field: Number, column: pd.Series) -> tuple[str, ...]:
-    cells = {field.cell(field.code(cell)) for cell in field.cells(column.drop_duplicates())}
-    return tuple(sorted(cells, key=Decimal))
+    field = Number(name=name, type=replace(fitted, precision=precision), low=low, high=high)
+    if len(field.radices) > precision.digits + 8:
+        field = replace(field, significant=precision.digits)
+    if values.nunique() > min(_LEVELS, rows / 5):
+        return field
+    cells = {field.cell(field.code(cell)) for cell in field.cells(values.drop_duplicates())}
+    return replace(field, levels=tuple(sorted(cells, key=Decimal)))
 
 
 def _date(name: str, values: pd.Series) -> Date:

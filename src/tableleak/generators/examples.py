@@ -1,15 +1,20 @@
 """The rows that a generator is shown: redrawn each time, unless plain ones are asked for."""
 
 import math
-from collections.abc import Iterator
-from typing import Self
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from tableleak.defenses.redraw import Redrawer
 from tableleak.errors import InputError
+from tableleak.generators import IncompleteError
 from tableleak.generators.domain import learn_domain
+from tableleak.generators.options import Count, check_options
+from tableleak.progress import announce
 from tableleak.schema import Reading, Table, load_table
 from tableleak.seeds import secret_rng
 
@@ -70,11 +75,17 @@ class Examples:
                 yield cells.iloc[rows]
 
 
-class ShownExamples:
+@dataclass(kw_only=True, eq=False, repr=False)
+class ShownExamples(ABC):
     """A generator that trains nothing: its model is shown batches of rows as it samples."""
 
-    def __init__(self, plain: bool, batch_size: int, reading: Reading | None) -> None:
-        self.plain, self.batch_size, self.reading = plain, batch_size, reading
+    _stage: ClassVar[str] = "Sampling"
+    plain: bool = False
+    batch_size: Count
+    reading: Reading | None = None
+
+    def __post_init__(self) -> None:
+        check_options({k: v for k, v in vars(self).items() if k != "reading"}, type(self))
         self.examples: Examples | None = None
 
     def fit(self, train: object, *, seed: int | None = None) -> Self:
@@ -84,11 +95,27 @@ class ShownExamples:
         self.domain = self.examples.domain
         return self
 
-    def _begin(
-        self, rows: int, seed: int | None
-    ) -> tuple[Iterator[pd.DataFrame], np.random.Generator]:
-        """The batches for one call of `sample`, and its source of randomness."""
+    def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
+        """The seed settles what the model is shown. What a server makes of that is up to it."""
         if self.examples is None:
             raise InputError("The generator has no rows to show yet. Call fit first.")
-        rng = check_request(rows, seed)
-        return self.examples.batches(self.batch_size, rng), rng
+        return self._sample(self.examples, rows, check_request(rows, seed))
+
+    def _sample(self, examples: Examples, rows: int, rng: np.random.Generator) -> pd.DataFrame:
+        batches = examples.batches(self.batch_size, rng)
+        made: list[Sequence[str]] = []
+        try:
+            while len(made) < rows:
+                announce(self._stage, len(made) / rows)
+                batch = next(batches)
+                made.extend(self._imitate(batch, min(len(batch), rows - len(made))))
+        except InputError as error:
+            if not made:
+                raise
+            so_far = self.domain.release(pd.DataFrame(made, columns=self.domain.names), rng)
+            raise IncompleteError(str(error), so_far) from None
+        return self.domain.release(pd.DataFrame(made, columns=self.domain.names), rng)
+
+    @abstractmethod
+    def _imitate(self, batch: pd.DataFrame, wanted: int) -> Iterator[Sequence[str]]:
+        """Yield the cells of at least one row like the batch, and of `wanted` at most."""

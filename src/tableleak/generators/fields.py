@@ -6,7 +6,7 @@ cell is a whole number that rises with the value.
 
 import re
 from bisect import bisect_left
-from decimal import ROUND_HALF_EVEN, Context, Decimal
+from decimal import Decimal
 from functools import cached_property
 from math import isinf, prod
 
@@ -15,11 +15,10 @@ import pandas as pd
 from msgspec import Struct
 
 from tableleak.schema import Role
-from tableleak.schema.types import AnyType, LabelType, RawColumn
+from tableleak.schema.types import AnyType, LabelType, NumberType, RawColumn
 from tableleak.spelling.cells import PLAIN_NUMBER
-from tableleak.spelling.numbers import number_text
+from tableleak.spelling.numbers import EXACT, number_text
 
-EXACT = Context(prec=2_000, rounding=ROUND_HALF_EVEN)
 # Each time step in microseconds, with the radices that spell the time of day in it.
 CLOCKS = {
     "D": (86_400_000_000, ()),
@@ -92,14 +91,30 @@ class Numbered(Field, frozen=True, kw_only=True):
         return self.cell(code)
 
 
-class Number(Numbered, frozen=True, kw_only=True):
+class Ranged(Numbered, frozen=True, kw_only=True):
+    """A field whose values lie between two cells."""
+
     low: str
     high: str
-    decimals: int = 0
+
+    def code(self, cell: str) -> int:
+        raise NotImplementedError
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        return self.code(self.low), self.code(self.high)
+
+
+class Number(Ranged, frozen=True, kw_only=True):
+    type: NumberType
     significant: int = 0
     """If set, a code is an exponent and this many digits: for very small beside very large."""
     levels: tuple[str, ...] = ()
     """If set, the few values of a scale, in rising order; a code is a position among them."""
+
+    @cached_property
+    def decimals(self) -> int:
+        return self.type.precision.decimals
 
     def cells(self, column: pd.Series) -> pd.Series:
         return number_text(column).fillna("")
@@ -142,10 +157,6 @@ class Number(Numbered, frozen=True, kw_only=True):
             code = digits * 10**dropped * (1 if code > 0 else -1)
         return f"{Decimal(code).scaleb(-self.decimals, EXACT).normalize(EXACT):f}"
 
-    @cached_property
-    def span(self) -> tuple[int, int]:
-        return self.code(self.low), self.code(self.high)
-
     @property
     def radices(self) -> tuple[int, ...]:
         return (len(self.levels),) if self.levels else super().radices
@@ -155,9 +166,7 @@ class Number(Numbered, frozen=True, kw_only=True):
         return max(len(end.partition(".")[0]) for end in (self.low, self.high)) + 1 + self.decimals
 
 
-class Date(Numbered, frozen=True, kw_only=True):
-    low: str
-    high: str
+class Date(Ranged, frozen=True, kw_only=True):
     step: str = "D"
 
     def cells(self, column: pd.Series) -> pd.Series:
@@ -181,10 +190,6 @@ class Date(Numbered, frozen=True, kw_only=True):
 
     def cell(self, code: int) -> str:
         return str(np.int64(code + self._origin).astype(f"datetime64[{self.step}]"))
-
-    @cached_property
-    def span(self) -> tuple[int, int]:
-        return self.code(self.low), self.code(self.high)
 
     @property
     def radices(self) -> tuple[int, ...]:

@@ -7,9 +7,10 @@ import msgspec
 import pandas as pd
 
 from tableleak.generators.domain import Domain
-from tableleak.generators.fields import Category, Date
+from tableleak.generators.fields import Category, Date, Number
 from tableleak.schema import Role
 from tableleak.schema.types import AnyType, DateType, LabelType, NumberType
+from tableleak.spelling.precision import Precision
 from tableleak.spelling.styles import CLOCK, COMPACT, NumberStyle
 
 _LAYOUTS = {"%Y%m%d": COMPACT, "%H:%M": CLOCK[:3], "%H:%M:%S": CLOCK}
@@ -26,6 +27,8 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
             counts = all(cell == str(n) for n, cell in enumerate(old["specimens"], first))
             field["role"] = Role.ROW_NUMBER if counts else Role.PERSON
         fitted = _type(old, *forms.get(old["name"], ("", (), ())))
+        if isinstance(fitted, NumberType):
+            fitted = msgspec.structs.replace(fitted, precision=Precision(field.pop("decimals", 0)))
         fields.append(field | {"kind": old["type"], "type": msgspec.to_builtins(fitted)})
     return {"fields": fields, "rows": stored["rows"], "orderings": stored["orderings"]}
 
@@ -61,6 +64,8 @@ def declared_text(domain: Domain | None) -> str:
     fields = []
     for field in domain.fields:
         keys = {"name": field.name, "blanks": field.blanks, "dtype": field.type.dtype}
+        if isinstance(field, Number):
+            keys |= {"low": field.low, "high": field.high, "decimals": field.decimals}
         keys |= {
             k: v for k, v in msgspec.structs.asdict(field).items() if k not in ("type", "role")
         }

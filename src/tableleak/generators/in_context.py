@@ -4,17 +4,16 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.generators import IncompleteError
 from tableleak.generators.chat import Chat
 from tableleak.generators.examples import ShownExamples
 from tableleak.generators.fields import Category, Date, Field, Number
-from tableleak.progress import announce
-from tableleak.schema import Reading
+from tableleak.generators.options import Count, NonNegative, Seconds
 
 _TRIES = 5
 _LISTED_LABELS = 20
@@ -25,46 +24,25 @@ _INSTRUCTIONS = (
 )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class InContextGenerator(ShownExamples):
     """Sends batches of rows to `model` at `endpoint`: redrawn ones, or real ones if `plain`."""
 
-    def __init__(
-        self,
-        *,
-        endpoint: str | None = None,
-        model: str | None = None,
-        plain: bool = False,
-        batch_size: int = 32,
-        temperature: float = 1.0,
-        timeout: float = 600.0,
-        reading: Reading | None = None,
-    ) -> None:
-        if not endpoint or not model:
+    _stage = "Asking the model"
+    endpoint: str | None = None
+    model: str | None = None
+    batch_size: Count = 32
+    temperature: NonNegative = 1.0
+    timeout: Seconds = 600.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.endpoint or not self.model:
             raise InputError(
                 "In-context generation sends rows to a server, so there is no default one. "
                 "Name it with --endpoint, and its model with --model."
             )
-        if batch_size < 1 or not temperature >= 0:
-            raise InputError("The batch size must be 1 or more, and the temperature 0 or more.")
-        super().__init__(plain, batch_size, reading)
-        self.chat = Chat(endpoint, model, timeout)
-        self.temperature = temperature
-
-    def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
-        """The seed settles the prompts. What the server makes of them is up to the server."""
-        batches, rng = self._begin(rows, seed)
-        made: list[list[str]] = []
-        try:
-            while len(made) < rows:
-                announce("Asking the model", len(made) / rows)
-                batch = next(batches)
-                made.extend(self._imitate(batch, min(len(batch), rows - len(made))))
-        except InputError as error:
-            if not made:
-                raise
-            so_far = self.domain.release(pd.DataFrame(made, columns=self.domain.names), rng)
-            raise IncompleteError(str(error), so_far) from None
-        return self.domain.release(pd.DataFrame(made, columns=self.domain.names), rng)
+        self.chat = Chat(self.endpoint, self.model, self.timeout)
 
     def _imitate(self, batch: pd.DataFrame, wanted: int) -> Iterator[list[str]]:
         """At least one row like the batch, and `wanted` if five tries give so many."""

@@ -1,7 +1,7 @@
 """Options from a file or a caller, checked against their types."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, get_args, get_type_hints
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import msgspec
 import numpy as np
@@ -14,6 +14,12 @@ Whole = Annotated[int, Meta(ge=0, lt=2**32, description="a whole number from 0 u
 Positive = Annotated[float, Meta(gt=0, lt=1e300, description="a number above 0")]
 NonNegative = Annotated[float, Meta(ge=0, lt=1e300, description="a number from 0 up")]
 Seconds = Annotated[float, Meta(gt=0, description="a positive number of seconds")]
+
+
+def one_of(names: Iterable[str]) -> Any:
+    """Return the type of an option that takes one of some names."""
+    choices = tuple(names)
+    return Annotated[Literal[choices], Meta(description=f"one of {', '.join(choices)}")]
 
 
 def option_faults(options: Mapping[str, Any], shape: type | Mapping[str, Any]) -> list[str]:

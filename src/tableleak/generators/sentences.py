@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 from tableleak.errors import InputError
 from tableleak.generators.codec import UNSCORED, Encoded
 from tableleak.generators.domain import Domain
-from tableleak.generators.fields import Category, Date, Field, Number
+from tableleak.generators.fields import Category, Date, Field, Number, Ranged
 
 _COMMA = "%2C"  # a comma ends a value, so one within a value is escaped
 _SHAPES: dict[type[Field], str] = {Number: r"-?[\d.]*", Date: r"[\d.:T-]*"}
@@ -52,7 +52,7 @@ class SentenceCodec:
         """The most tokens that a value takes: at worst one a byte, and three for an escape."""
         if isinstance(field, Category):
             return max(map(len, self.labels[field.name]), default=0)
-        return 2 + field.longest * (1 if type(field) in _SHAPES else 3)
+        return 2 + field.longest * (1 if isinstance(field, Ranged) else 3)
 
     def encode(self, cells: pd.DataFrame, rng: np.random.Generator) -> Encoded:
         columns = []
@@ -112,7 +112,7 @@ class SentenceCodec:
         blank = [self.comma] if field.blanks and not value else []
         if isinstance(field, Category):
             return [*self.branches[field.name][value], *blank]
-        if type(field) not in _SHAPES:
+        if not isinstance(field, Ranged):
             return None
         starts, others = self.shaped[type(field)]
         return [*others, self.comma] if value else [*starts, *others, *blank]
@@ -129,7 +129,7 @@ class SentenceCodec:
 
 def _held(field: Field, cell: str) -> str | None:
     """The cell as the schema has it: a number or a date within its range, or None."""
-    if cell and isinstance(field, Number | Date):
+    if cell and isinstance(field, Ranged):
         return field.cell(min(max(field.code(cell), field.span[0]), field.span[1]))
     return None if field.read(cell) is None else cell[: field.longest]
 

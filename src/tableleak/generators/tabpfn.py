@@ -1,70 +1,58 @@
 """Generating with TabPFN v2's unsupervised model, as appendix A.1 of "When Tables Leak" does."""
 
 import os
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 import torch
+from msgspec import Meta
 
 from tableleak.errors import InputError
-from tableleak.generators.examples import ShownExamples
+from tableleak.generators.examples import Examples, ShownExamples
 from tableleak.generators.fields import Date, Field, Number, Numbered
-from tableleak.progress import announce
-from tableleak.schema import Reading
+from tableleak.generators.options import Count, Positive
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TabPFNGenerator(ShownExamples):
     """Shows TabPFN batches of rows, on this computer: redrawn ones, or the real ones if `plain`."""
 
-    def __init__(
-        self,
-        *,
-        plain: bool = False,
-        batch_size: int = 200,
-        temperature: float = 1.0,
-        permutations: int = 3,
-        device: str | None = None,
-        reading: Reading | None = None,
-    ) -> None:
-        if batch_size < 2 or permutations < 1 or not temperature > 0:
-            raise InputError("The batch size must be over 1, and the other options over 0.")
-        super().__init__(plain, batch_size, reading)
-        self.temperature, self.permutations = temperature, permutations
-        self.model = _unsupervised_model(device or "auto")
+    batch_size: Annotated[int, Meta(ge=2, description="a whole number from 2 up")] = 200
+    temperature: Positive = 1.0
+    permutations: Count = 3
+    device: str | None = None
 
-    def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
-        batches, rng = self._begin(rows, seed)
-        parts: list[pd.DataFrame] = []
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.model = _unsupervised_model(self.device or "auto")
+
+    def _sample(self, examples: Examples, rows: int, rng: np.random.Generator) -> pd.DataFrame:
         with torch.random.fork_rng([]):
             torch.manual_seed(rng.integers(2**63))
-            while (made := sum(map(len, parts))) < rows:
-                announce("Sampling", made / rows)
-                batch = next(batches)
-                parts.append(self._imitate(batch, min(len(batch), rows - made)))
-        return self.domain.release(pd.concat(parts), rng)
+            return super()._sample(examples, rows, rng)
 
-    def _imitate(self, batch: pd.DataFrame, rows: int) -> pd.DataFrame:
+    def _imitate(self, batch: pd.DataFrame, wanted: int) -> Iterator[Sequence[str]]:
         columns = [_Column(field, batch[field.name]) for field in self.domain.fields]
         given = np.column_stack([feature for column in columns for feature in column.features])
         categorical = np.array([flag for column in columns for flag in column.categorical])
         varies = np.array([pd.Series(feature).nunique() > 1 for feature in given.T])
-        made = np.tile(pd.DataFrame(given).bfill().to_numpy()[0], (rows, 1))
+        made = np.tile(pd.DataFrame(given).bfill().to_numpy()[0], (wanted, 1))
         if varies.any():
             self.model.set_categorical_features(np.flatnonzero(categorical[varies]).tolist())
             self.model.fit(torch.from_numpy(given[:, varies].astype(np.float32)))
             try:
                 drawn = self.model.generate_synthetic_data(
-                    n_samples=rows, t=self.temperature, n_permutations=self.permutations
+                    n_samples=wanted, t=self.temperature, n_permutations=self.permutations
                 )
             except (OSError, RuntimeError) as error:
                 reason = str(error).strip().partition("\n")[0]
                 raise InputError(f"TabPFN v2 could not run: {reason}") from None
             made[:, varies] = drawn.cpu().numpy()
         features = iter(made.T)
-        return pd.DataFrame(
-            {c.field.name: c.cells([next(features) for _ in c.features]) for c in columns}
-        )
+        return zip(*(c.cells([next(features) for _ in c.features]) for c in columns), strict=True)
 
 
 class _Column:

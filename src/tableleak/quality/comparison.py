@@ -10,7 +10,8 @@ import pandas as pd
 from tableleak.errors import InputError
 from tableleak.quality import fidelity, utility
 from tableleak.quality.pairs import Pair
-from tableleak.schema import Reading, Tables, load_tables
+from tableleak.schema import Column, Reading, Tables, load_tables
+from tableleak.schema.features import make_feature
 from tableleak.seeds import seeded
 
 FORMAT = 1
@@ -87,8 +88,7 @@ class QualityMeter:
                 raise InputError(f"--target {name!r} cannot be predicted: {why}.")
             if len(self.columns) < 2:
                 raise InputError(f"--target {name!r} has no other column to be predicted from.")
-            real = self.holdout[self.target.names["holdout"]]
-            pair = Pair.of(kind, real, real)
+            pair = self._pair(self.target, self.holdout, "holdout")
             if pd.Series(pair.real).nunique() < 2:
                 raise InputError(f"--target {name!r} does not vary in the holdout. Name another.")
             self.metric = "AUC" if utility.is_classification(pair) else "R2"
@@ -109,11 +109,12 @@ class QualityMeter:
     def _sample(self, frame: pd.DataFrame, rows: int) -> pd.DataFrame:
         return frame.iloc[seeded(self.seed).permutation(len(frame))[:rows]]
 
+    def _pair(self, column: Column, frame: pd.DataFrame, role: str) -> Pair:
+        parts = [self.holdout[column.names["holdout"]], frame[column.names[role]]]
+        return Pair.of(make_feature(column.name, column.kind, parts, 1), len(self.holdout))
+
     def _figures(self, frame: pd.DataFrame, role: str) -> dict[str, float | None]:
-        pairs = {
-            c.name: Pair.of(c.kind, self.holdout[c.names["holdout"]], frame[c.names[role]])
-            for c in self.columns
-        }
+        pairs = {column.name: self._pair(column, frame, role) for column in self.columns}
         measures = (
             fidelity.wasserstein,
             fidelity.mmd,

@@ -58,7 +58,7 @@ def mmd(pairs: list[Pair]) -> float:
     within = squares[0]
     apart = within[:500, :500][within[:500, :500] > 1e-9]
     scale = -0.5 / (np.median(apart) if len(apart) else 1.0)
-    means = [np.exp(scale * square).mean() for square in squares]
+    means = [np.exp(np.multiply(x, scale, out=x), out=x).mean() for x in squares]
     return float(np.sqrt(max(0, means[0] + means[1] - 2 * means[2])))
 
 
@@ -67,7 +67,7 @@ def correlation_error(pairs: list[Pair]) -> float | None:
 
     A column of labels takes part through its five commonest labels. Blanks stand at the median.
     """
-    widths = [pair.features(_CORRELATED_LABELS)[0].shape[1] for pair in pairs]
+    widths = [pair.matrices(_CORRELATED_LABELS)[0].shape[1] for pair in pairs]
     owner = np.repeat(np.arange(len(pairs)), widths)
     real, other = map(_rank_correlations, matrices(pairs, _CORRELATED_LABELS))
     varies = np.diag(real) > 0

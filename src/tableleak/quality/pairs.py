@@ -1,14 +1,11 @@
-"""Two tables' columns, coded alike."""
+"""The real rows and the rows to judge, as two sides of the features that an audit makes."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from tableleak.arrays import Floats
-from tableleak.schema import Kind
-from tableleak.schema.features import label_codes
-from tableleak.spelling.numbers import as_floats
+from tableleak.schema.features import Feature
 
 LABELS = 30
 """Labels beyond this many are taken together, so that memory does not grow with their number."""
@@ -23,15 +20,17 @@ class Pair:
     is_ordered: bool
 
     @classmethod
-    def of(cls, kind: Kind, real: pd.Series, other: pd.Series) -> "Pair":
-        if kind is not Kind.CATEGORY:
-            return cls(as_floats(real), as_floats(other), True)
-        codes, blank = label_codes(pd.concat([real, other], ignore_index=True))
-        # From the commonest real label down, so that the real side is the same against any table.
-        counts = np.bincount(codes[: len(real)], minlength=codes.max() + 1)
-        first = np.unique(codes, return_index=True)[1]
-        values = np.where(blank, np.nan, np.argsort(np.lexsort((first, -counts)))[codes])
-        return cls(values[: len(real)], values[len(real) :], False)
+    def of(cls, feature: Feature, real: int) -> "Pair":
+        """Split a feature whose first `real` rows are the real ones."""
+        values, codes = feature.values, feature.codes
+        if not feature.is_ordered:
+            # From the commonest real label down, so that the real side is alike against any table.
+            counts = np.bincount(codes[:real], minlength=codes.max() + 1)
+            first = np.unique(codes, return_index=True)[1]
+            values = np.where(
+                feature.blank, np.nan, np.argsort(np.lexsort((first, -counts)))[codes]
+            )
+        return cls(values[:real], values[real:], feature.is_ordered)
 
     def standardised(self) -> tuple[Floats, Floats]:
         """Both sides in standard deviations of the real one, from its mean."""
@@ -40,7 +39,7 @@ class Pair:
         spread = spread if spread > 1e-12 * abs(mean) else abs(mean) or 1.0
         return (self.real - mean) / spread, (self.other - mean) / spread
 
-    def features(self, labels: int = LABELS) -> tuple[Floats, Floats]:
+    def matrices(self, labels: int = LABELS) -> tuple[Floats, Floats]:
         """Both sides as matrices: standardised, or a column for each of the commonest labels."""
         if self.is_ordered:
             real, other = self.standardised()
@@ -50,5 +49,5 @@ class Pair:
 
 
 def matrices(pairs: list[Pair], labels: int = LABELS) -> tuple[Floats, Floats]:
-    real, other = zip(*(pair.features(labels) for pair in pairs), strict=True)
+    real, other = zip(*(pair.matrices(labels) for pair in pairs), strict=True)
     return np.hstack(real), np.hstack(other)

@@ -1,7 +1,7 @@
 """Columns coded once for all tables, so that equal cells get equal codes and equal spellings."""
 
 from dataclasses import dataclass
-from decimal import Context, Decimal
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from tableleak.arrays import Bools, Bytes, Floats, Ints
 from tableleak.schema.column import Kind
 from tableleak.spelling.cells import label_keys
-from tableleak.spelling.numbers import EXACT_BELOW, as_floats
+from tableleak.spelling.numbers import EXACT, EXACT_BELOW, as_floats
 from tableleak.spelling.precision import Precision, common_step, distinct_sample, scaled
 
 _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
@@ -80,8 +80,7 @@ def make_feature(name: str, kind: Kind, parts: list[pd.Series], release: int) ->
         return Feature(name, kind, codes, blank, values, decimals, step, distinct)
     cells = np.concatenate([part.to_numpy(dtype=object, na_value=np.nan) for part in parts])
     first, seen = pd.factorize(cells, use_na_sentinel=False)
-    wide = Context(prec=400)
-    whole = [wide.scaleb(Decimal(str(x + 0)), decimals).to_integral() for x in seen if pd.notna(x)]
+    whole = [Decimal(str(x + 0)).scaleb(decimals, EXACT).to_integral() for x in seen if pd.notna(x)]
     exact: list[Decimal | None] = [*sorted(set(whole)), None]
     rank, rounded = {x: code for code, x in enumerate(exact)}, iter(whole)
     codes = np.array([rank[next(rounded) if pd.notna(x) else None] for x in seen])[first]
@@ -134,7 +133,7 @@ def _spell_exactly(exact: tuple[Decimal | None, ...], decimals: int) -> Bytes:
     def text(units: Decimal | None) -> bytes:
         if units is None:
             return bytes([_BLANK])
-        value = Context(prec=400).scaleb(units, -max(decimals, 0))
+        value = EXACT.scaleb(units, -max(decimals, 0))
         plain = f"{value:.{max(decimals, 0)}f}"
         return (plain if len(plain) <= _WIDEST else f"{value:.30e}").encode()
 

@@ -1,6 +1,6 @@
 """Numbers as people spell them, read exactly."""
 
-from decimal import Decimal
+from decimal import Context, Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from tableleak.arrays import Floats
 from tableleak.spelling.cells import PLAIN_NUMBER, Cells, matches, replace
 
 EXACT_BELOW = 2.0**53
+EXACT = Context(prec=2_000)
+"""Arithmetic on decimals that loses no digit."""
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+"
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from msgspec import Struct
 
 from tableleak.arrays import Floats, Ints
-from tableleak.spelling.numbers import EXACT_BELOW
+from tableleak.spelling.numbers import EXACT_BELOW, number_text
 
 _MEANT_DIGITS = 12  # a fraction with more was computed, not recorded
 _COMPUTED_DIGITS = 6  # computed values are compared to a millionth of their spread
@@ -92,6 +93,14 @@ class Precision(Struct, frozen=True):
             usual=usual(places),
             is_sure=len(sample) >= 10,
         )
+
+    @classmethod
+    def to_write(cls, numbers: pd.Series) -> Self:
+        """Return the decimals and digits that write every number of a typed column in full."""
+        texts = number_text(numbers.drop_duplicates())
+        fractions = texts.str.partition(".")[2]
+        digits = texts.str.replace(r"\D", "", regex=True).str.strip("0")
+        return cls(decimals=int(fractions.str.len().max()), digits=int(digits.str.len().max()))
 
     def steps(self, values: Floats) -> Floats:
         """Return values counted in steps, and not rounded."""

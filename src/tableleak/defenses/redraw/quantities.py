@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from decimal import Context, Decimal
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,10 @@ import pandas as pd
 from tableleak.arrays import Floats
 from tableleak.schema.types import DateType, NumberType
 from tableleak.spelling.cells import FEWEST
-from tableleak.spelling.numbers import EXACT_BELOW, as_floats
+from tableleak.spelling.numbers import EXACT, EXACT_BELOW, as_floats
 from tableleak.spelling.precision import Precision
 
 _DAY = 86_400
-_WIDE = Context(prec=400)
 
 
 class Quantity:
@@ -82,14 +81,14 @@ class LongNumber(Quantity):
         floats: dict[Decimal | None, float] = {None: np.nan}
         last = -math.inf
         for exact in sorted(counts):  # values that would share a float get the next one up
-            own = float(_WIDE.subtract(exact, self.origin))
+            own = float(EXACT.subtract(exact, self.origin))
             floats[exact] = last = max(own, math.nextafter(last, math.inf))
         values = np.array([floats[x] for x in cells])
         super().__init__(column, values, Precision.of(values))
         self.common = {floats[x]: x for x, count in counts.items() if count >= FEWEST}
 
     def _exact(self, value: float) -> Decimal | int:
-        exact = self.common.get(value, _WIDE.add(self.origin, Decimal(repr(value))))
+        exact = self.common.get(value, EXACT.add(self.origin, Decimal(repr(value))))
         exact = min(max(exact, self.low), self.high)
         return exact if self.dtype.kind == "O" else int(exact)
 
