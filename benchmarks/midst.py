@@ -14,7 +14,7 @@ import pandas as pd
 
 import tableleak
 from tableleak.attacks import Evidence
-from tableleak.attacks.learned import Model
+from tableleak.attacks.learned import Bins, Learned, Model
 from tableleak.attacks.signals import Signals, signals
 from tableleak.stats.roc import Roc
 
@@ -52,8 +52,10 @@ def seen(candidates, population, release):
     """The candidates' signals, to an attacker who also holds the population but no label."""
     pool = pd.concat([candidates, population[~population[KEY].isin(candidates[KEY])]])
     pool = pool[release.columns].reset_index(drop=True)
-    found = signals(Evidence.from_tables(candidates=pool, synthetic=release))
-    return [part[: len(candidates)] for part in found]
+    evidence = Evidence.from_tables(candidates=pool, synthetic=release)
+    return [
+        part[: len(candidates)] for part in (*signals(evidence), Learned().part_scores(evidence))
+    ]
 
 
 def challenge(folder):
@@ -71,7 +73,9 @@ def challenge(folder):
         parts.append(seen(candidates, population, pd.read_parquet(path / "synthetic.parquet")))
     is_member = np.concatenate(labels)
     is_known = np.arange(len(is_member)) < known
-    model = Model(Signals(*map(np.vstack, zip(*parts, strict=True))), np.zeros(len(is_member)))
+    *found, attacks = map(np.vstack, zip(*parts, strict=True))
+    starts = np.array([start for _, start in Learned().parts])
+    model = Model(Bins.of(Signals(*found)), attacks, starts)
     scores = model.scores(is_known, is_member & is_known, seed=0)
     roc = Roc(scores[is_member & ~is_known], scores[~is_member & ~is_known])
     print(roc.auc(), roc.tpr(0.1), roc.tpr(0.01), sep="\n")

@@ -87,7 +87,7 @@ def test_a_release_that_passes_is_written_unchanged(tmp_path):
     kept = protect(**tables, attacks="dcr")
     assert (kept.outcome, len(kept.trials)) == ("unchanged", 1)
     pd.testing.assert_frame_equal(kept.table, tables["synthetic"])
-    assert "nothing was changed" in kept._repr_html_()
+    assert "needed no repair" in kept._repr_html_()
 
 
 def test_with_a_small_holdout_the_first_setting_stands_and_nothing_is_claimed(tmp_path, capsys):

@@ -5,15 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tableleak.arrays import Floats
-from tableleak.attacks.copy_lr import CopyLR
 from tableleak.attacks.distance import distances
 from tableleak.attacks.encodings import ranked
 from tableleak.attacks.evidence import Evidence, cached
-from tableleak.attacks.levatt import LevAtt
-from tableleak.attacks.lines import Lines
-from tableleak.attacks.linkage import NearLR
-from tableleak.attacks.rank_lr import RankLR
-from tableleak.attacks.rare_values import RareValues
 from tableleak.kernels.neighbours import nearest
 from tableleak.kernels.pairs import log_gap_products
 
@@ -24,8 +18,6 @@ _MOST_COLUMNS = 24
 class Signals(NamedTuple):
     """Each part has a row for each candidate."""
 
-    attacks: Floats
-    """Other attacks' scores, each of which should be higher for members."""
     release: Floats
     """How the release lies round the row."""
     own: Floats
@@ -34,13 +26,6 @@ class Signals(NamedTuple):
 
 @cached
 def signals(evidence: Evidence) -> Signals:
-    linked = (np.log1p(linker.score(evidence)) for linker in (CopyLR(), NearLR(), RankLR()))
-    attacks = [
-        *linked,
-        LevAtt().score(evidence),
-        Lines().score(evidence),
-        RareValues().score(evidence),
-    ]
     rows, categories = ranked(evidence)
     real, synthetic = rows[evidence.rows.candidates], rows[evidence.rows.synthetic]
     to_release, theirs = nearest(real, synthetic, _NEIGHBOURS, categories)
@@ -60,7 +45,7 @@ def signals(evidence: Evidence) -> Signals:
         release += [near[:, :2], near[:, :3] - typical, near[:, -1:] - typical]
         release += [near[:, :1] - usual[:, :1], near[:, :1] - near[:, -1:]]
         own += [usual[:, :1], typical]
-    return Signals(np.column_stack(attacks), np.hstack(release), np.hstack(own))
+    return Signals(np.hstack(release), np.hstack(own))
 
 
 def _others(neighbours: Any) -> Any:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tableleak.report.results import Repair
 
 HEADLINES = {
-    "unchanged": "The release passes as it is, so nothing was changed.",
+    "unchanged": "The release passes as it is, so it needed no repair.",
     "repaired": "The repaired release passes the audit.",
     "unproven": "The changed release shows no leak, but this audit cannot rule one out.",
     "failed": "Even the strongest setting still leaks, so there is no table.",
