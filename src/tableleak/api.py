@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Unpack
 
 from tableleak.auditing import AuditOptions, PreparedAudit
+from tableleak.auditing.linked import PreparedLinks
 from tableleak.defenses.digits import Rule
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath, check_outputs
-from tableleak.io.sources import local_file
+from tableleak.io.sources import all_files, linked_sources
 from tableleak.io.write import check_table_path
 from tableleak.progress import announce
 from tableleak.protection import repair_release
 from tableleak.report.results import AuditResult, Repair
 from tableleak.schema import Reading, Tables, load_tables
+from tableleak.schema.linked import load_linked
 from tableleak.seeds import secret_rng
 
 
@@ -39,7 +41,8 @@ def audit(
     """Test a synthetic table for leaks of the rows that its generator was trained on.
 
     Args:
-        train: The rows that the generator saw. Each table is a path or a data frame.
+        train: The rows that the generator saw. Each table is a path or a data frame. Linked
+            tables are a folder or a dict of those, and need `group`.
         holdout: Rows of the same population that it did not see. Without them, only copies are
             counted, and the verdict cannot be `pass`.
         synthetic: The release.
@@ -63,6 +66,10 @@ def audit(
         InputError: For bad input, with every fault listed.
     """
     sources = {"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference}
+    if linked_sources(train) is not None:
+        linked = load_linked(sources, _reading(sources, options), options.get("group"))
+        found = PreparedLinks(linked, options, seed).judge(linked)
+        return AuditResult.of(found, _files(sources, options))
     tables, prepared = prepare(sources, options, seed)
     return AuditResult.of(prepared.judge(tables), _files(sources, options))
 
@@ -134,17 +141,28 @@ def prepare(
     sources: Mapping[str, object], options: Options, seed: int = 0
 ) -> tuple[Tables, PreparedAudit]:
     """Read an audit's tables, and prepare the real ones."""
+    if any(linked_sources(source) is not None for source in sources.values()):
+        raise InputError(
+            "Linked tables can be audited but not repaired. Repair one table at a time, or train "
+            "the generator to overfit less."
+            if linked_sources(sources["train"]) is not None
+            else "The training table is one table, but another part is linked tables."
+        )
+    tables = load_tables(sources, _reading(sources, options), group=options.get("group"))
+    return tables, PreparedAudit(tables, options, seed)
+
+
+def _reading(sources: Mapping[str, object], options: Options) -> Reading:
+    """Check the keywords, and return how to read the tables."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no keyword {min(unknown)!r}.")
     if any(sources.get(role, ()) is None for role in ("train", "synthetic")):
         raise InputError("A training table and a synthetic table are needed.")
     announce("Reading the tables")
     reading = options.get("reading") or Reading()
-    reading = replace(reading, schema=options.get("schema") or reading.schema)
-    tables = load_tables(sources, reading, group=options.get("group"))
-    return tables, PreparedAudit(tables, options, seed)
+    return replace(reading, schema=options.get("schema") or reading.schema)
 
 
 def _files(sources: Mapping[str, object], options: Options) -> tuple[str, ...]:
     named = [*sources.values(), options.get("schema"), (options.get("reading") or Reading()).schema]
-    return tuple(str(file) for file in map(local_file, named) if file)
+    return tuple(map(str, all_files(named)))

@@ -61,6 +61,11 @@ class Evidence:
         rows = consecutive([len(tables.get(role, ())) for role in sources])
         return cls(features, rows, seed, stack(tables, ["candidate"], unsure=True))
 
+    @property
+    def size(self) -> int:
+        """The number of stacked rows."""
+        return len(self.features[0].codes)
+
     def split(self, stacked: Any) -> Parts[Any]:
         """An array with one entry a stacked row, cut into the three tables."""
         return Parts(*(stacked[rows] for rows in self.rows))

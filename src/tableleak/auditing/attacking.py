@@ -14,6 +14,7 @@ from tableleak.auditing.findings import Family
 from tableleak.auditing.pool import Pool
 from tableleak.progress import announce
 from tableleak.schema.features import Feature
+from tableleak.stats.combining import by_person as combine
 from tableleak.stats.exact import top_counts, top_p_value, wins_p_values
 from tableleak.stats.permutation import adjusted_p_values, rank_weights, tail_weights
 from tableleak.stats.roc import Roc
@@ -68,6 +69,8 @@ def set_up(
     rng: np.random.Generator,
     unsure: Sequence[Feature] = (),
 ) -> AttackSetup:
+    if len(pool) > max_rows and len(pool.first_rows) < len(pool):
+        pool = pool.keep(pool.some_rows(rng, max_rows))  # bounds rest on people, so rows go first
     if len(pool) > max_rows:
         people = int(max_rows * len(pool.first_rows) / len(pool))
         members, others = int(pool.member_people.sum()), int((~pool.member_people).sum())
@@ -89,7 +92,7 @@ def set_up(
 
 
 def run_attacks(
-    attacks: Sequence[Attack], setup: AttackSetup, rng: np.random.Generator
+    attacks: Sequence[Attack], setup: AttackSetup, rng: np.random.Generator, views: int = 1
 ) -> tuple[dict[str, AttackResult], dict[str, Scored]]:
     """Return each attack's result, and the scores of those that ran."""
     results: dict[str, AttackResult] = {}
@@ -111,7 +114,7 @@ def run_attacks(
         # Rows set aside are known non-members, so they take no part in the permutations.
         kept = ~setup.aside[setup.pool.first_rows]
         weights = [each for name in others for each in _statistics(scored[name].by_person[kept])]
-        adjusted = adjusted_p_values(np.column_stack(weights), is_member[kept], rng)
+        adjusted = adjusted_p_values(np.column_stack(weights), is_member[kept], rng, views)
         for name, p in zip(others, adjusted.reshape(len(others), -1), strict=True):
             p_values[name] = [Family.ATTACKS.adjusted(part.min()) for part in (p[:2], p[2:])]
     results |= {name: _measure(each, is_member, *p_values[name]) for name, each in scored.items()}
@@ -133,14 +136,20 @@ def _attempt(attack: Attack, setup: AttackSetup) -> Scored | AttackResult:
     if scores.shape != evidence.rows.candidates.shape or not np.isfinite(scores).all():
         return AttackResult("failed", "it did not give one finite score for each candidate")
     by_person, judged = (
-        pool.highest(scores),
+        pool.combined(scores),
         ~(setup.aside[pool.first_rows] & attack.needs_reference),
     )
     if fit is None:
         columns = attack.columns(evidence) if isinstance(attack, RareValues) else []
         return Scored(scores, by_person, judged, [(by_person, judged)], columns)
-    halves = [setup.folds.half[pool.first_rows] == half for half in (0, 1)]
-    tests = [(pool.highest(fit.by_half), half) for half in halves]
+    tests: list[tuple[Floats, Bools]] = []
+    for rows in (setup.folds.half == half for half in (0, 1)):
+        tested, own = rows[pool.first_rows], np.zeros(len(judged))
+        if rows.any():
+            own[tested] = combine(
+                fit.by_half[rows], np.unique(pool.person[rows], return_inverse=True)[1]
+            )
+        tests.append((own, tested))
     return Scored(scores, by_person, judged, tests, fit.columns)
 
 

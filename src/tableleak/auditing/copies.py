@@ -24,11 +24,12 @@ def count_copies(
     release_rows: int,
     tolerance: Tolerance,
     rng: np.random.Generator,
+    views: int = 1,
 ) -> list[CopyCount]:
     p_values: list[float | None] = [None] * len(ways)
     if pool.has_holdout and ways:
         weights = np.column_stack([pool.mean(way.weight * way.matched) for way in ways])
-        adjusted = adjusted_p_values(weights, pool.member_people, rng)
+        adjusted = adjusted_p_values(weights, pool.member_people, rng, views)
         p_values = [Family.COPIES.adjusted(p) for p in adjusted]
     pairs = zip(ways, p_values, strict=True)
     return [_count(way, pool, release_rows, tolerance, p) for way, p in pairs]

@@ -149,6 +149,8 @@ class Figures:
     """About how many rows the training table and the holdout each need, where that is the cure."""
     inputs: dict[str, Input]
     settings: AuditSettings
+    lookups: list[str] = field(default_factory=list)
+    """The linked tables that belong to nobody, and were left out."""
     scores: pd.DataFrame | None = field(default=None, compare=False)
     """Each training row's scores. They say who is exposed, so they are in no report."""
 
@@ -160,3 +162,5 @@ class Assessment(Figures):
     schema: tuple[Column, ...]
     counters: set[str]
     """The columns that only number the rows."""
+    parts: dict[str, "Assessment"] = field(default_factory=dict)
+    """Each of several linked tables on its own."""

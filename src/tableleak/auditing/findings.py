@@ -83,6 +83,8 @@ class Code(StrEnum):
     DRIFT = "drift"
     DRIFT_EVERYWHERE = "drift everywhere"
     CODING = "coding"
+    ORPHANS = "orphans"
+    REPEATED_KEYS = "repeated keys"
     AUC = "auc"
     TPR = "tpr"
     TAIL = "tail"
@@ -125,6 +127,8 @@ class Finding:
     """The group of people that it concerns, within `columns` if there is one."""
     people: list[int] = field(default_factory=list)
     """How many members and how many others the estimate rests on, if not all."""
+    table: str = ""
+    """The one of several linked tables that it comes from."""
 
     @classmethod
     def counting(

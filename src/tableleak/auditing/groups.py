@@ -93,14 +93,22 @@ def _band_namer(width: int) -> Callable[[int], str]:
     return lambda band: f"percentiles {band * width} to {(band + 1) * width}"
 
 
-def named_group(tables: Tables, text: str) -> Bools:
-    """Return which real rows meet conditions such as `age >= 80 & ward = surgery`."""
-    met = []
+def _conditions(text: str) -> Iterator[list[str]]:
     for condition in text.split("&"):
         parts = re.fullmatch(rf"(.+?)({'|'.join(_SIGNS)})(.*)", condition, re.DOTALL)
         if not parts:
             raise InputError("--subgroup takes conditions such as 'age >= 80 & ward = surgery'.")
-        name, sign, value = (part.strip() for part in parts.groups())
+        yield [part.strip() for part in parts.groups()]
+
+
+def condition_columns(text: str) -> list[str]:
+    return [name for name, _, _ in _conditions(text)]
+
+
+def named_group(tables: Tables, text: str) -> Bools:
+    """Return which real rows meet conditions such as `age >= 80 & ward = surgery`."""
+    met = []
+    for name, sign, value in _conditions(text):
         column = tables.find(name, "--subgroup")
         cells, compare = real_cells(tables, column), _SIGNS[sign]
         if column.kind in (Kind.NUMBER, Kind.DATE):

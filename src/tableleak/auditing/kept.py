@@ -48,6 +48,6 @@ def kept_findings(
     log_p = log_choose(total, inside).sum() - log_choose(len(pool), members)
     log_p += log_choose(len(features), len(names)) + np.log(len(features))
     if names and (p := Family.KEPT.adjusted(np.exp(min(log_p, 0)))) <= SUSPECT:
-        scores = pool.highest((inside / total)[cells])  # the release shows the members' counts
+        scores = pool.combined((inside / total)[cells])  # the release shows the members' counts
         auc = Roc(scores[pool.member_people], scores[~pool.member_people]).auc()
         yield Finding(Code.KEPT, auc, 0.5 + tolerance.auc, p, columns=names)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tableleak.auditing.checks import Trust
+from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.figures import AttackResult, CopyCount, Disclosure
 from tableleak.auditing.findings import ALPHA, Code, Finding, Standing, Tolerance
-from tableleak.stats.intervals import Estimate, difference
+from tableleak.auditing.options import CONFIDENCE
+from tableleak.stats.intervals import Estimate, difference, z_score
 
 BOUNDED = (Code.AUC, Code.TPR, Code.COPIES)
 """The findings that a pass must bound, and that more rows make clearer."""
@@ -99,17 +100,27 @@ def disclosure_findings(found: Iterable[Disclosure], tolerance: Tolerance) -> It
         )
 
 
-def people_needed(findings: Sequence[Finding], smaller: int, tolerance: Tolerance) -> int | None:
+def at_confidence(findings: Iterable[Finding], confidence: float) -> list[Finding]:
+    """Return findings with the bounds that a pass rests on at another one-sided confidence."""
+    stretch = z_score(2 * confidence - 1) / z_score(2 * CONFIDENCE - 1)
+    return [f.stretched(stretch) if f.code in BOUNDED else f for f in findings]
+
+
+def people_needed(
+    findings: Sequence[Finding], smaller: int, tolerance: Tolerance, attacks: int
+) -> int | None:
     """Return how many people a side would let nine honest releases in ten pass, if more would help.
 
     `smaller` is how many the smaller side has. A signal does not go away with more people.
     """
     is_short = any(f.code in BOUNDED and f.standing is Standing.UNCLEAR for f in findings)
-    if not is_short or any(f.is_signal or f.standing is Standing.PAST for f in findings):
+    trust = holdout_trust([f.code for f in findings if f.standing is not Standing.WITHIN])
+    if not is_short or trust is not Trust.FULLY or not attacks:
         return None
-    # An AUC's variance is about 1 / (5 n). Its bound takes 2 errors, and the luck of the worst of
-    # all attacks nearly 3 more.
-    for_auc = (4.8 / tolerance.auc) ** 2 / 5
+    if any(f.is_signal or f.standing is Standing.PAST for f in findings):
+        return None
+    # An AUC's variance is about 1 / (5 n). Its bound takes 2 errors, and bad luck some more.
+    for_auc = ((2 + z_score(1 - 0.1 / attacks)) / tolerance.auc) ** 2 / 5
     for_tpr = 0.45 / (tolerance.tpr - 0.01) ** 2 + 25 / (tolerance.tpr - 0.01)
     needed = max(for_auc, for_tpr, 1.5 * smaller)
     step = 10 ** (int(math.log10(needed)) - 1)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Floats, Ints
+from tableleak.stats.combining import by_person
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +37,19 @@ class Pool:
     def has_holdout(self) -> bool:
         return not self.is_member.all()
 
-    def highest(self, values: Floats) -> Floats:
-        """Each person's highest value: a person is as exposed as their most exposed row."""
-        result = np.full(len(self.first_rows), -np.inf)
-        np.maximum.at(result, self.person, values)
-        return result
+    def combined(self, scores: Floats) -> Floats:
+        """Return each person's score, in which the evidence of their rows adds up."""
+        return by_person(scores, self.person)
 
     def mean(self, values: Floats) -> Floats:
         return np.bincount(self.person, values) / np.bincount(self.person)
+
+    def some_rows(self, rng: np.random.Generator, most: int) -> Bools:
+        """Mark random rows, up to the same number of everybody's: one, or all that fit `most`."""
+        order = np.lexsort((rng.random(len(self)), self.person))
+        place = np.empty(len(self), np.int64)
+        place[order] = np.arange(len(self)) - self.person[order].searchsorted(self.person[order])
+        return place < max(1, int(np.cumsum(np.bincount(place)).searchsorted(most, "right")))
 
     def some_people(self, rng: np.random.Generator, *, members: int, others: int) -> Bools:
         """The rows of so many random people of each side.

@@ -17,6 +17,7 @@ from tableleak.auditing.matching import row_keys
 from tableleak.auditing.options import CONFIDENCE, AuditOptions, listed
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.release import ReleaseAudit
+from tableleak.auditing.views import assess_histories
 from tableleak.errors import InputError
 from tableleak.schema import Tables
 from tableleak.seeds import seeded
@@ -65,4 +66,8 @@ class PreparedAudit:
         self, tables: Tables, *, confidence: float = CONFIDENCE, explain: bool = True
     ) -> Assessment:
         """Judge the release of `tables`, whose real tables are those that were prepared."""
+        key = tables.group and tables.find(tables.group, "--group")
+        is_keyed = key and key.left_out is None and "synthetic" in key.names
+        if is_keyed and self.pool.has_holdout and len(self.pool.first_rows) < len(self.pool):
+            return assess_histories(ReleaseAudit(self, tables, explain, views=2), confidence)
         return ReleaseAudit(self, tables, explain).assess(confidence)

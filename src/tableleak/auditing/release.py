@@ -20,7 +20,7 @@ from tableleak.auditing.groups import groupings
 from tableleak.auditing.identifiers import match_identifiers, row_counters
 from tableleak.auditing.kept import kept_findings
 from tableleak.auditing.matching import match_rows, row_keys
-from tableleak.auditing.options import CONFIDENCE, listed
+from tableleak.auditing.options import listed
 from tableleak.auditing.order import Lineup, lineups, order_findings
 from tableleak.auditing.subgroups import examine_groups
 from tableleak.auditing.tails import tail_findings
@@ -30,7 +30,6 @@ from tableleak.kernels.blocks import cluster
 from tableleak.progress import announce
 from tableleak.schema import Table, Tables
 from tableleak.schema.features import Feature
-from tableleak.stats.intervals import z_score
 from tableleak.stats.permutation import PERMUTATIONS
 
 if TYPE_CHECKING:
@@ -40,10 +39,14 @@ if TYPE_CHECKING:
 class ReleaseAudit:
     """Codes a release together with the real rows. Each step adds its findings to one list."""
 
-    def __init__(self, real: "PreparedAudit", tables: Tables, explain: bool) -> None:
+    def __init__(
+        self, real: "PreparedAudit", tables: Tables, explain: bool, views: int = 1
+    ) -> None:
         if not tables.columns:
             raise InputError("No column is left to compare. Check --ignore, and for blank tables.")
         self.real, self.tables, self.rng = real, tables, copy.deepcopy(real.rng)
+        self.views = views
+        """How many views of the same people share the false-alarm rate with this one."""
         self.pool, self.options, self.tolerance = real.pool, real.options, real.tolerance
         self.explain = explain and self.options.get("explain", True)
         self.features = stack(tables, real.roles, real.order)
@@ -72,11 +75,10 @@ class ReleaseAudit:
                 )
         self._compare_order()
         self._predict_sensitive()
-        needed, stretch = None, z_score(2 * confidence - 1) / z_score(2 * CONFIDENCE - 1)
-        findings = [f.stretched(stretch) if f.code in limits.BOUNDED else f for f in self.findings]
-        if self.setup and self.scored and self.trust is Trust.FULLY:
+        findings, needed = limits.at_confidence(self.findings, confidence), None
+        if self.setup and self.scored:
             smaller = int(np.bincount(self.setup.pool.member_people).min())
-            needed = limits.people_needed(findings, smaller, self.tolerance)
+            needed = limits.people_needed(findings, smaller, self.tolerance, len(self.scored))
         return Assessment(
             verdict=decide(findings),
             findings=findings,
@@ -114,7 +116,7 @@ class ReleaseAudit:
             self.findings.append(Finding.counting(Code.REPEATED_ROWS, repeated))
         values = match_identifiers(self.tables, self.real.order[pool.rows])
         ways = [*self.matches.values(), *values.values()]
-        counts = count_copies(ways, pool, size, self.tolerance, self.rng)
+        counts = count_copies(ways, pool, size, self.tolerance, self.rng, self.views)
         self.copies = dict(zip(self.matches, counts, strict=False))
         self.copied_values = dict(zip(values, counts[len(self.matches) :], strict=True))
         self.findings += limits.value_findings(self.copied_values, self.tolerance, self.trust)
@@ -137,7 +139,7 @@ class ReleaseAudit:
                 self.rng,
                 unsure,
             )
-            results, self.scored = run_attacks(attacks, self.setup, self.rng)
+            results, self.scored = run_attacks(attacks, self.setup, self.rng, self.views)
         else:
             why = "no column can be compared" if pool.has_holdout else "there is no holdout"
             results = {attack.name: AttackResult("skipped", why) for attack in attacks}

@@ -54,6 +54,7 @@ def quality(
     target: options.Target = None,
     json: options.Json = None,
     seed: options.Seed = 0,
+    group: options.Group = None,
     reading: options.Reading,
 ) -> None:
     """Measure a release's fidelity and utility, beside what real rows achieve."""
@@ -63,7 +64,13 @@ def quality(
 
     check_outputs([json], [train, holdout, synthetic, reading.schema])
     measured = tableleak.measure_quality(
-        train=train, holdout=holdout, synthetic=synthetic, target=target, seed=seed, reading=reading
+        train=train,
+        holdout=holdout,
+        synthetic=synthetic,
+        target=target,
+        seed=seed,
+        reading=reading,
+        group=group,
     )
     show(quality_summary(measured))
     if json:

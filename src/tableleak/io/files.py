@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tableleak.errors import InputError
-from tableleak.io.sources import local_file
+from tableleak.io.sources import all_files
 
 FilePath = str | os.PathLike[str]
 
@@ -82,7 +82,7 @@ def read_json(path: FilePath) -> dict[str, Any]:
 
 def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[object]) -> None:
     """Refuse, before any work, outputs that are inputs, folders or each other, or unwritable."""
-    sources = [file for file in map(local_file, inputs) if file]
+    sources = all_files(inputs)
     seen: set[Path] = set()
     for output in (Path(p) for p in outputs if p is not None):
         with _writing(output):

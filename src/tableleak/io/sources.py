@@ -2,10 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, unquote_plus
 
+from tableleak.errors import InputError
+
+_NO_TABLES = (".md", ".toml", ".html", ".pdf", ".sas7bcat")
 _URL = re.compile(r"[a-z][\w+:]+:/", re.IGNORECASE)
 _SQLITE = re.compile(r"sqlite3?(?:\+\w+)?:/{0,3}(.*)|(.*\.(?:sqlite3?|db3?))", re.IGNORECASE)
 # A query with spaces in it was typed as it is meant, and runs to the end.
@@ -56,3 +60,25 @@ def shown(source: str | os.PathLike[str]) -> str:
 def file_format(path: Path) -> str:
     """Return the ending that names a file's format, such as `.csv` for `a.CSV.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def linked_sources(source: object) -> dict[str, object] | None:
+    """Return the tables of a dict or a folder by name, or None if the source is one table."""
+    if isinstance(source, Mapping):
+        return {str(name): table for name, table in source.items()}
+    if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):  # noqa: PTH112
+        return None
+    tables: dict[str, object] = {}
+    for path in sorted(Path(source).iterdir()):
+        if path.name.startswith((".", "~$")) or file_format(path) in _NO_TABLES:
+            continue
+        name = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
+        if tables.setdefault(name, path) is not path:
+            raise InputError(f"Two files in {source} hold the table {name!r}. Remove one.")
+    return tables
+
+
+def all_files(sources: Iterable[object]) -> list[Path]:
+    """Return the existing files that some sources are read from, those of linked tables too."""
+    each = (own for one in sources for own in (linked_sources(one) or {"": one}).values())
+    return [file for file in map(local_file, each) if file]

@@ -10,7 +10,7 @@ import pandas as pd
 from tableleak.errors import InputError
 from tableleak.quality import fidelity, utility
 from tableleak.quality.pairs import Pair
-from tableleak.schema import Column, Reading, Tables, load_tables
+from tableleak.schema import Column, Tables
 from tableleak.schema.features import make_feature
 from tableleak.seeds import seeded
 
@@ -51,26 +51,6 @@ class Quality(Mapping[str, Measure]):
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
-
-
-def measure_quality(
-    *,
-    train: object,
-    holdout: object,
-    synthetic: object,
-    target: str | None = None,
-    seed: int = 0,
-    reading: Reading | None = None,
-) -> Quality:
-    """Measure a release's fidelity to the holdout and, with a `target` column, its utility.
-
-    Each table is a path or a data frame. The seed picks the rows where a table has over 50,000.
-    """
-    sources = {"train": train, "holdout": holdout, "synthetic": synthetic}
-    if missing := [role for role, source in sources.items() if source is None]:
-        raise InputError(f"Measuring quality needs the {missing[0]} table.")
-    tables = load_tables(sources, reading)
-    return QualityMeter(tables, target, seed).measure(tables["synthetic"].frame)
 
 
 class QualityMeter:

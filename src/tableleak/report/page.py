@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from tableleak.report import words
+from tableleak.report import linked, words
 
 
 @cache
@@ -23,7 +23,9 @@ def _environment() -> Any:
     spellings = (words.percent, words.points, words.decimal, words.interval)
     environment.filters.update({spell.__name__: spell for spell in spellings})
     environment.filters["count"] = "{:,}".format
-    environment.globals.update(words=words, place=_place, roc_path=_roc_path, steps=_steps)
+    environment.globals.update(
+        words=words, linked=linked, place=_place, roc_path=_roc_path, steps=_steps
+    )
     return environment
 
 

@@ -25,6 +25,7 @@ MEASURES = {
     "mmd": "MMD",
     "jensen_shannon": "Jensen-Shannon distance",
     "correlation_error": "Correlation error",
+    "rows_per_person": "Distance in rows per person",
 }
 QUALITY_KEY = (
     "Distances are to the holdout, and lower is better. Utility is that of a model trained on the "
@@ -78,7 +79,9 @@ def quality_lines(qualities: list[Quality]) -> Iterator[Line]:
     utility = f"Utility: {first.metric} for {first.target!r}"
     for name, measure in first.measures.items():
         figures = [_figure(quality.measures[name].value) for quality in qualities]
-        yield Line(MEASURES.get(name, utility), figures, _figure(measure.real))
+        table, _, own = name.rpartition("/")
+        title = f"{table}: " * bool(table) + MEASURES.get(own, utility)
+        yield Line(title, figures, _figure(measure.real))
 
 
 def compared(repair: "Repair") -> tuple[list[str], list[Line]]:

@@ -20,6 +20,7 @@ from tableleak.protection import Attempt, Outcome, Protection
 from tableleak.quality import Quality
 from tableleak.report import page, repair, terminal
 from tableleak.report.checks import Check, ColumnUse, describe_checks, describe_columns
+from tableleak.report.linked import describe_links, explain_linked
 from tableleak.report.notes import describe_notes
 from tableleak.report.verdict import explain_verdict
 from tableleak.stats.intervals import Estimate
@@ -54,6 +55,8 @@ class Result(ABC):
         names = dict.fromkeys(["format", "verdict", "reasons", *(f.name for f in fields(self))])
         values = {name: getattr(self, name) for name in names if name not in _NOT_STORED}
         values |= {name: x.to_dict() for name, x in values.items() if isinstance(x, Result)}
+        if tables := values.get("tables"):
+            values["tables"] = {name: each.to_dict() for name, each in tables.items()}
         stored: dict[str, Any] = msgspec.to_builtins(values, enc_hook=lambda number: number.item())
         return stored
 
@@ -102,6 +105,8 @@ class AuditResult(Result, Figures):
     checks: list[Check]
     columns: list[ColumnUse]
     version: str
+    tables: dict[str, "AuditResult"] = field(default_factory=dict)
+    """Each of several linked tables on its own, with p-values that allow for all of them."""
 
     def __post_init__(self) -> None:
         if self.format == 1 and not self.findings:  # That format has the figures alone.
@@ -111,8 +116,11 @@ class AuditResult(Result, Figures):
     @classmethod
     def of(cls, found: Assessment, sources: tuple[str, ...] = ()) -> Self:
         """Put an assessment into words."""
-        checks = list(describe_checks(found))
-        reasons, advice = explain_verdict(found, checks)
+        checks = list(describe_links(found) if found.parts else describe_checks(found))
+        tables = {name: cls.of(part, sources) for name, part in found.parts.items()}
+        reasons, advice = (
+            explain_linked(found, tables) if tables else explain_verdict(found, checks)
+        )
         return cls(
             **{each.name: getattr(found, each.name) for each in fields(Figures)},
             reasons=reasons,
@@ -120,6 +128,7 @@ class AuditResult(Result, Figures):
             checks=checks,
             columns=describe_columns(found),
             version=__version__,
+            tables=dict(tables),
             sources=sources,
         )
 
@@ -127,7 +136,7 @@ class AuditResult(Result, Figures):
         return terminal.audit_summary(self)
 
     def page(self) -> str:
-        return page.render("audit.html", result=self)
+        return page.render("linked.html" if self.tables else "audit.html", result=self)
 
     def to_scores(self, path: FilePath) -> None:
         """Write `scores` as a table that is marked sensitive and only its owner can read."""

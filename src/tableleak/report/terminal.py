@@ -9,7 +9,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tableleak.report import words
+from tableleak.report import linked, words
 from tableleak.report.words import interval, percent
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ def plain_text(summary: RenderableType) -> str:
 
 
 def audit_summary(result: "AuditResult") -> RenderableType:
+    if result.tables:
+        return _linked_summary(result)
     parts = [verdict_summary(result)]
     if any(attack.status != "skipped" for attack in result.attacks.values()):
         parts += [Text(), _attacks(result)]
@@ -38,6 +40,13 @@ def audit_summary(result: "AuditResult") -> RenderableType:
     notes = [*_exposure(result), *words.input_notes(result), *words.method_notes(result)]
     notes += [check.message for check in result.checks if check.name == "reference"]
     return Group(*parts, bullets("Also", notes))
+
+
+def _linked_summary(result: "AuditResult") -> RenderableType:
+    grid = table("View", "Verdict", "Highest AUC", "Highest TPR at 1% FPR", "Rows copied")
+    for line in linked.overview(result):
+        grid.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in line))
+    return Group(verdict_summary(result), Text(), grid, bullets("Also", linked.notes(result)))
 
 
 def verdict_summary(result: "AuditResult") -> RenderableType:

@@ -126,7 +126,9 @@ def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Ite
             yield f"The release has {COPY_KINDS[way]} of {_against_holdout(count, 'rows')}"
     if aucs := _of(past, Code.AUC):
         # An attack that learns turns a gap round members into a high AUC, which hides the cause.
-        plain = [finding for finding in aucs if finding.concerns not in ("columns", "learned")]
+        plain = [
+            finding for finding in aucs if not finding.concerns.endswith(("columns", "learned"))
+        ]
         pool = plain if plain and all(finding.estimate.value < 0.5 for finding in plain) else aucs
         worst = max(pool, key=lambda finding: finding.excess(finding.estimate.value))
         name, auc = worst.concerns, worst.estimate.value

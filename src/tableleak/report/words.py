@@ -49,6 +49,11 @@ ATTACK_SUMMARIES = {
     "lines": "synthetic rows between two real ones",
     "rare-values": "rare values repeated together",
     "columns": "a search for a few telling columns",
+    "person-history": "whole people, by their rows",
+    "person-near-lr": "whole people, by summaries",
+    "person-rank-lr": "whole people, by summaries in rank",
+    "person-columns": "whole people, by a few summaries",
+    "person-learned": "whole people, by all signals",
     "learned": "many signals, weighed on other rows",
 }
 
@@ -112,15 +117,18 @@ def input_notes(result: "AuditResult") -> list[str]:
     return told
 
 
+def sample_note(result: Figures) -> list[str]:
+    settings = result.settings
+    return [
+        f"The attacks ran on a random sample of {settings.attacked_rows:,} of the "
+        f"{settings.real_rows:,} real rows, against the whole release. Copies were counted on all "
+        "rows."
+    ] * (0 < settings.attacked_rows < settings.real_rows)
+
+
 def method_notes(result: Figures) -> list[str]:
     """Which rows were scored, and against what."""
-    settings, told = result.settings, []
-    if 0 < settings.attacked_rows < settings.real_rows:
-        told.append(
-            f"The attacks ran on a random sample of {settings.attacked_rows:,} of the "
-            f"{settings.real_rows:,} real rows, against the whole release. Copies were counted "
-            "on all rows."
-        )
+    settings, told = result.settings, sample_note(result)
     if settings.reference == "set aside":
         told.append("A third of the holdout stood in for a reference table, where one was needed.")
     if settings.group:

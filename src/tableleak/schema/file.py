@@ -74,11 +74,23 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
         raise ValueError(f"`low` and `high` must be {what}, with `low` the smaller")
 
 
+class TableEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the user says about one of several linked tables."""
+
+    columns: dict[str, Entry] = {}
+    links: dict[str, str] = {}
+    """A column of this table, and the `table.column` whose values it holds."""
+    lookup: bool = False
+    parent: bool = True
+    """False for a table that need not have exactly one row for everybody."""
+
+
 class SchemaFile(Struct, frozen=True, forbid_unknown_fields=True):
     """A whole file. Format 1 has a subset of the keys of format 2, so one shape reads both."""
 
     format: Literal[1, 2] = 2
     columns: dict[str, Entry] = {}
+    tables: dict[str, TableEntry] = {}
     person: str | None = None
     dates: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
@@ -98,7 +110,10 @@ def read_schema_file(source: SchemaSource, *, public: bool = False) -> SchemaFil
             raise InputError(f"Cannot read the schema {source}: {error}") from None
     columns = source.get("columns")
     columns = columns if isinstance(columns, Mapping) else {}
-    needs = {f"format = {FORMAT}": "format" in source, "a [columns] table": bool(columns)}
+    needs = {
+        f"format = {FORMAT}": "format" in source,
+        "a [columns] table": bool(columns or (not public and source.keys() & {"tables", "person"})),
+    }
     if public:
         declared = source.get("public") is True
         needs["public = true, to declare that none of it was taken from the private rows"] = (

@@ -47,8 +47,13 @@ def strength(weights: Floats, sums: Floats, members: int) -> Floats:
     return result
 
 
-def adjusted_p_values(weights: Floats, is_member: Bools, rng: np.random.Generator) -> Floats:
-    """For each column, the chance that any column is as strong if labels are exchangeable."""
+def adjusted_p_values(
+    weights: Floats, is_member: Bools, rng: np.random.Generator, among: int = 1
+) -> Floats:
+    """For each column, the chance that any column is as strong if labels are exchangeable.
+
+    A test that is one `among` many gets more permutations, so that it can still reach its level.
+    """
     members = int(is_member.sum())
     observed = strength(weights, weights[is_member].sum(axis=0), members) - 1e-7
 
@@ -60,6 +65,6 @@ def adjusted_p_values(weights: Floats, is_member: Bools, rng: np.random.Generato
 
     null = maxima(_FIRST_ROUND)
     if (null >= observed.max()).sum() < _HOPELESS:
-        null = np.concatenate([null, maxima(PERMUTATIONS - _FIRST_ROUND)])
+        null = np.concatenate([null, maxima(PERMUTATIONS * ((among + 2) // 3) - _FIRST_ROUND)])
     result: Floats = (1 + (null[:, None] >= observed).sum(axis=0)) / (1 + len(null))
     return result

@@ -1,0 +1,184 @@
+"""Linked tables, from a folder or a dict: read, joined to their people, and typed one by one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from tableleak.errors import InputError
+from tableleak.io.origin import origin_of
+from tableleak.io.read import read_cells
+from tableleak.io.sources import linked_sources
+from tableleak.schema.file import FORMAT, TableEntry
+from tableleak.schema.links import Frames, Layout, find_column, find_layout, places, repeats
+from tableleak.schema.load import SYNTHETIC, load_tables
+from tableleak.schema.parse import column_key, with_origin
+from tableleak.schema.reading import Reading
+from tableleak.schema.table import Table, Tables
+
+_JOINED = "joined"  # stands in for a release's foreign keys, which their own table answers for
+
+
+class BrokenLinks(NamedTuple):
+    """How many rows of one table point at nothing, and how many repeat its key."""
+
+    orphans: int = 0
+    repeated: int = 0
+
+
+class Joined(NamedTuple):
+    people: dict[str, pd.Series]
+    """Each table's person by row. A row that joins nobody has a blank, or its own key."""
+    found: dict[str, pd.Series]
+    """For each table with a link, which of its rows the link holds for."""
+    broken: dict[str, BrokenLinks]
+
+
+@dataclass(frozen=True)
+class LinkedTables:
+    """The tables that hold people's rows, by name, each with the people's key as its group."""
+
+    tables: dict[str, Tables]
+    group: str
+    lookups: list[str]
+    joined: dict[str, Joined]
+
+
+def read_linked(source: object, role: str, encoding: str | None) -> dict[str, pd.DataFrame]:
+    """Return the cells of each table of a folder or a dict."""
+    sources = linked_sources(source)
+    if sources is None:
+        raise InputError(f"The {role} table is one table, but the others are linked tables.")
+    if not sources:
+        raise InputError(f"There is no {role} table in the folder or dict that was given.")
+    frames, faults = {}, []
+    for name, own in sources.items():
+        try:
+            frames[name] = read_cells(own, role, encoding)
+        except InputError as error:
+            faults.append(f"In {name!r}: {error}")
+    if faults:
+        raise InputError(*faults)
+    return frames
+
+
+def person_key(group: str | None, reading: Reading) -> str:
+    if not (key := group or reading.file.person):
+        raise InputError("Linked tables need --group, the key that names a person.")
+    return key
+
+
+def join_people(frames: Frames, layout: Layout, role: str) -> Joined:
+    """Follow the links. In real tables, each must hold for every row."""
+
+    def cells(table: str, name: str) -> pd.Series:
+        if (own := find_column(frames[table], name)) is None:
+            raise InputError(f"The {role} table {table!r} lacks the key column {name!r}.")
+        return frames[table][own]
+
+    joined = Joined({name: cells(name, key) for name, key in layout.keys.items()}, {}, {})
+    faults = []
+    for name, link in layout.links.items():
+        own, keys = cells(name, link.column), cells(link.other, link.key)
+        at = places(own, keys)
+        joined.found[name] = pd.Series(at >= 0)
+        if name not in layout.keys:
+            joined.people[name] = joined.people[link.other].take(at).where(at >= 0)
+        holder, key, twice = (
+            (name, link.column, own) if link.is_owned else (link.other, link.key, keys)
+        )
+        if orphans := int((at < 0).sum()):
+            joined.broken[name] = joined.broken.get(name, BrokenLinks())._replace(orphans=orphans)
+            faults.append(
+                f"The {role} table {name!r} has orphan rows: in {orphans:,} of them, "
+                f"{link.column!r} matches no row of {link.other!r}. Remove them, or add those rows."
+            )
+        if count := repeats(twice):
+            joined.broken[holder] = joined.broken.get(holder, BrokenLinks())._replace(
+                repeated=count
+            )
+            faults.append(
+                f"The {role} table {holder!r} has repeated keys: {count:,} of its rows have the "
+                f"{key!r} of an earlier row. Give each row a key of its own."
+            )
+    if faults and role != SYNTHETIC:
+        raise InputError(*faults)
+    return joined
+
+
+def load_linked(sources: Mapping[str, object], reading: Reading, group: str | None) -> LinkedTables:
+    """Read linked tables by role. Tables of the same name are paired."""
+    key, given = person_key(group, reading), {r: s for r, s in sources.items() if s is not None}
+    frames = {role: read_linked(source, role, reading.encoding) for role, source in given.items()}
+    train = frames["train"]
+    if unknown := reading.file.tables.keys() - train.keys():
+        raise InputError(f"The schema names the table {min(unknown)!r}, which is not there.")
+    layout = find_layout(train, frames.get("holdout", {}), key, reading.file.tables)
+    names = [name for name in train if name not in layout.lookups]
+    faults = [
+        f"The table {name!r} is missing from the {lacking} tables. Each part needs the same tables."
+        for role, own in frames.items()
+        for lacking, absent in ((role, set(names) - set(own)), ("train", set(own) - set(train)))
+        for name in sorted(absent)
+    ]
+    if faults:
+        raise InputError(*faults)
+    joined = {role: join_people(own, layout, role) for role, own in frames.items()}
+    for option, named in (("--column", reading.kinds), ("--ignore", reading.ignore)):
+        check_named(named, option, train)
+
+    tables = {}
+    for name in names:
+        parts = {}
+        for role, own in frames.items():
+            raw = _with_person(own[name], name, key, layout, joined[role], role == SYNTHETIC)
+            parts[role] = Table(raw, raw, {}, (linked_sources(given[role]) or {})[name])
+        try:
+            own_reading = _reading(reading, name, train[name], layout)
+            tables[name] = load_tables(parts, own_reading, group=key)
+        except InputError as error:
+            faults += [f"In {name!r}: {line}" for line in str(error).splitlines()]
+    if faults:
+        raise InputError(*faults)
+    return LinkedTables(tables, key, layout.lookups, joined)
+
+
+def _with_person(
+    frame: pd.DataFrame, name: str, key: str, layout: Layout, joined: Joined, is_release: bool
+) -> pd.DataFrame:
+    cells, link = frame.copy(deep=False), layout.links.get(name)
+    if find_column(frame, key) is None:
+        cells[key] = _JOINED if is_release else joined.people[name].array
+    if is_release and link and not link.is_owned and (own := find_column(frame, link.column)):
+        cells[own] = np.where(joined.found[name], _JOINED, frame[own].astype("str"))
+    return with_origin(cells, origin_of(frame))
+
+
+def own_name(named: str, table: str, frame: pd.DataFrame) -> str | None:
+    """Return a table's column that an option means by `column` or by `table.column`."""
+    prefix, dot, rest = named.partition(".")
+    is_own = dot and column_key(prefix) == column_key(table)
+    return find_column(frame, named) or (find_column(frame, rest) if is_own else None)
+
+
+def check_named(named: Sequence[str] | Mapping[str, str], option: str, frames: Frames) -> None:
+    for name in [named] if isinstance(named, str) else named:
+        if not any(own_name(name, table, frame) for table, frame in frames.items()):
+            raise InputError(f"{option} names {name!r}, which is a column of no table.")
+
+
+def _reading(reading: Reading, name: str, frame: pd.DataFrame, layout: Layout) -> Reading:
+    """Return what the user says of one table. Its keys are identifiers."""
+    kinds = {link.key: "identifier" for link in layout.links.values() if link.other == name}
+    kinds |= {layout.links[name].column: "identifier"} if name in layout.links else {}
+    kinds |= {layout.keys[name]: "identifier"} if name in layout.keys else {}
+    kinds |= {own: k for n, k in reading.kinds.items() if (own := own_name(n, name, frame))}
+    ignore = [reading.ignore] if isinstance(reading.ignore, str) else reading.ignore
+    columns = {own: e for n, e in reading.file.columns.items() if (own := own_name(n, name, frame))}
+    columns |= reading.file.tables.get(name, TableEntry()).columns
+    schema = {"format": FORMAT, "columns": msgspec.to_builtins(columns)} if columns else None
+    ignored = [own for n in ignore if (own := own_name(n, name, frame))]
+    return replace(reading, kinds=kinds, ignore=ignored, schema=schema)
