@@ -37,6 +37,13 @@ class History(Linker):
     tables: Sequence[Rows]
     name: str = "history"
 
+    def population_scores(self, evidence: Evidence) -> Floats:
+        """Return each person's strongest link. Many weak ones only mark a common history."""
+        links, pairs = self.weighed_links(evidence)
+        scores = np.zeros(len(evidence.rows.candidates))
+        np.maximum.at(scores, links.sources.ravel(), pairs.ravel())
+        return scores
+
     def links(self, evidence: Evidence) -> Links:
         sides = [_sides(table, evidence) for table in self.tables]
         lists = _likely_sources(evidence, sides)
@@ -120,7 +127,5 @@ def _log_size_ratios(table: Rows, evidence: Evidence, lists: Ints) -> Floats:
     within = (
         below[np.minimum(theirs + slack + 1, len(shares))] - below[np.maximum(theirs - slack, 0)]
     )
-    gaps = np.abs(ours[lists] - theirs)
-    same, near = (gaps == 0) / (shares[theirs] + 1e-9), (gaps <= slack) / (within + 1e-9)
-    logs: Floats = np.log(0.2 + 0.5 * same + 0.3 * near)
+    logs: Floats = np.log(0.3 + 0.7 * (np.abs(ours[lists] - theirs) <= slack) / (within + 1e-9))
     return logs
