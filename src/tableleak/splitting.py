@@ -1,6 +1,8 @@
 """Splitting real rows before a generator is trained."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,16 +12,22 @@ from tableleak.errors import InputError
 from tableleak.io.arrow import without_unused_categories
 from tableleak.io.origin import origin_of
 from tableleak.io.read import read_cells
+from tableleak.io.sources import linked_sources
 from tableleak.schema.features import label_codes
 from tableleak.schema.file import SchemaSource, read_schema_file
+from tableleak.schema.linked import join_people, person_key, read_linked
+from tableleak.schema.links import Frames, find_layout
+from tableleak.schema.reading import Reading
 from tableleak.schema.table import column_position
 from tableleak.seeds import seeded
 
 
 class Split(NamedTuple):
-    train: pd.DataFrame
-    holdout: pd.DataFrame
-    reference: pd.DataFrame
+    """Each part is a data frame or, for linked tables, a dict of them by name."""
+
+    train: Any
+    holdout: Any
+    reference: Any
 
 
 def split(
@@ -35,10 +43,14 @@ def split(
     """Deal a table's rows at random into train, holdout and reference, with cells unchanged.
 
     `holdout` and `reference` are shares of the rows or, with `group`, of the people named in that
-    column, whose rows stay together. A `schema` file's person is the default for `group`.
+    column, whose rows stay together. A `schema` file's person is the default for `group`. Linked
+    tables, as a folder or a dict, are split by person, and every part gets the lookup tables whole.
     """
     if not (holdout > 0 and reference >= 0 and holdout + reference < 1):
         raise InputError("The holdout and reference shares must be positive and add up to under 1.")
+    if linked_sources(data) is not None:
+        by_key = partial(split, holdout=holdout, reference=reference, group="person", seed=seed)
+        return _split_linked(read_linked(data, "input", encoding), group, schema, by_key)
     if schema is not None:
         group = group or read_schema_file(schema).person
     raw = read_cells(data, "input", encoding)
@@ -50,11 +62,33 @@ def split(
     part = np.digitize(place, [round(holdout * count), round((holdout + reference) * count)])
     if not (part == 0).any() or not (part == 2).any():
         raise InputError(f"{count} {'people' if group else 'rows'} are too few to split.")
-    parts = [without_unused_categories(raw[part == n].reset_index(drop=True)) for n in (2, 0, 1)]
+    return Split(*(_part(raw, np.flatnonzero(part == number)) for number in (2, 0, 1)))
+
+
+def _part(raw: pd.DataFrame, rows: Any) -> pd.DataFrame:
+    cells = without_unused_categories(raw.take(rows).reset_index(drop=True))
     delimiter = origin_of(raw).delimiter
-    for cells in parts:
-        cells.attrs = {"origin": {"delimiter": delimiter}} if delimiter else {}
-    return Split(*parts)
+    cells.attrs = {"origin": {"delimiter": delimiter}} if delimiter else {}
+    return cells
+
+
+def _split_linked(
+    frames: Frames, group: str | None, schema: SchemaSource | None, by_key: Callable[[Any], Split]
+) -> Split:
+    reading = Reading(schema=schema)
+    layout = find_layout(frames, {}, person_key(group, reading), reading.file.tables)
+    keys = join_people(frames, layout, "input").people
+    rows = pd.concat(
+        pd.DataFrame({"person": own.astype("str").array, "table": name, "row": range(len(own))})
+        for name, own in keys.items()
+    )
+    return Split._make(
+        {
+            name: _part(raw, chosen["row"][chosen["table"] == name] if name in keys else raw.index)
+            for name, raw in frames.items()
+        }
+        for chosen in by_key(rows.reset_index(drop=True))
+    )
 
 
 def people(column: pd.Series) -> Ints:

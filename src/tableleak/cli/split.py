@@ -1,5 +1,7 @@
 """`tableleak split`."""
 
+import operator
+from functools import reduce
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +13,9 @@ from tableleak.errors import InputError
 
 
 def split(
-    data: Annotated[str, typer.Argument(help="The real table: a file or a database's address.")],
+    data: Annotated[
+        str, typer.Argument(help="A file, a database's address, or linked tables' folder.")
+    ],
     out: Annotated[Path, option(None, "The folder for the three tables.", metavar="DIR")],
     holdout: Annotated[float, option(None, "The holdout's share.", metavar="X")] = 0.2,
     reference: Annotated[float, option(None, "The reference's share.", metavar="X")] = 0.1,
@@ -25,34 +29,54 @@ def split(
     from tableleak import splitting
     from tableleak.io.files import check_outputs
     from tableleak.io.origin import origin_of
-    from tableleak.io.read import declares_types, read_cells
-    from tableleak.io.sources import local_file
+    from tableleak.io.read import read_cells
+    from tableleak.io.sources import all_files, linked_sources
     from tableleak.io.write import write_tables
+    from tableleak.schema.linked import read_linked
 
-    ending = ".parquet" if declares_types(data) else ".csv"
-    paths = [out / f"{name}{ending}" for name in splitting.Split._fields]
-    check_outputs(paths, [data, schema])
-    if not overwrite and (taken := next((path for path in paths if path.exists()), None)):
+    linked, encodings = linked_sources(data), ",".join(encoding or ())
+    paths = {
+        (part, name): out / f"{part}{f'/{name}' * bool(linked)}{_ending(str(source))}"
+        for part in splitting.Split._fields
+        for name, source in (linked or {"": data}).items()
+    }
+    check_outputs(paths.values(), [data, schema])
+    if not overwrite and (taken := next((p for p in paths.values() if p.exists()), None)):
         raise InputError(
             f"{taken} exists, and may be the only record of what a generator saw. "
             "Choose another folder, or pass --overwrite."
         )
-    cells = read_cells(data, "input", ",".join(encoding or ()))
-    parts = splitting.split(
-        cells, holdout=holdout, reference=reference, group=group, seed=seed, schema=schema
-    )
-    for part in parts:
-        part.attrs = cells.attrs
-    filled = {path: part for path, part in zip(paths, parts, strict=True) if len(part)}
-    mode = file.stat().st_mode if (file := local_file(data)) else 0o600
-    write_tables(filled, mode=mode, escape=False)
-    for path in paths:
+    if linked is None:
+        cells = {"": read_cells(data, "input", encodings)}
+    else:
+        cells = read_linked(data, "input", encodings)
+    shares = options.given(holdout=holdout, reference=reference, group=group, seed=seed)
+    parts = splitting.split(cells if linked else cells[""], **shares, schema=schema)
+    filled = {}
+    for (part, name), path in paths.items():
+        rows = getattr(parts, part)[name] if linked else getattr(parts, part)
+        rows.attrs = cells[name].attrs
+        if len(rows) and (reference or part != "reference"):
+            filled[path] = rows
+    modes = [file.stat().st_mode for file in all_files([data])] or [0o600]
+    write_tables(filled, mode=reduce(operator.and_, modes), escape=False)
+    for (_, name), path in paths.items():
         if path in filled:
-            print(f"{path}: {len(filled[path]):,} rows")
+            whole = ", a lookup table that belongs to nobody" * (
+                len(filled[path]) == len(cells[name])
+            )
+            print(f"{path}: {len(filled[path]):,} rows{whole}")
         else:
             path.unlink(missing_ok=True)
-    if extras := origin_of(cells).extras:
-        print(f"Left out, as no part of the table: {', '.join(extras)}.")
-    print(f"Train the generator on {paths[0]} alone, then run `tableleak audit`.")
-    if len(parts.holdout) < 1_100:
-        print("A pass needs about 1,100 rows in the holdout; a leak can show with fewer.")
+    if extras := dict.fromkeys(e for own in cells.values() for e in origin_of(own).extras):
+        print(f"Left out, as no part of a table: {', '.join(extras)}.")
+    train = out / "train" if linked else paths["train", ""]
+    print(f"Train the generator on {train} alone, then run `tableleak audit`.")
+    if not linked and len(parts.holdout) < 1_900:
+        print("A pass needs about 1,900 rows in the holdout; a leak can show with fewer.")
+
+
+def _ending(source: str) -> str:
+    from tableleak.io.read import declares_types
+
+    return ".parquet" if declares_types(source) else ".csv"
