@@ -13,14 +13,16 @@ import numpy as np
 import pandas as pd
 
 import tableleak
-from tableleak.attacks import Evidence
+from tableleak.attacks import Evidence, NearLR, RankLR
 from tableleak.attacks.learned import Bins, Learned, Model
 from tableleak.attacks.signals import Signals, signals
 from tableleak.stats.roc import Roc
 
 KEY = "trans_id"
 ROWS_A_SIDE = 20_000
-LEARNT_A_SIDE = 4_000
+LEARNT_A_SIDE = 10_000
+# The other parts look for copied digits, and are slow against so large a population.
+ATTACK = Learned(((NearLR(), 1.0), (RankLR(), 1.0)))
 
 
 def labelled(folder):
@@ -53,9 +55,7 @@ def seen(candidates, population, release):
     pool = pd.concat([candidates, population[~population[KEY].isin(candidates[KEY])]])
     pool = pool[release.columns].reset_index(drop=True)
     evidence = Evidence.from_tables(candidates=pool, synthetic=release)
-    return [
-        part[: len(candidates)] for part in (*signals(evidence), Learned().part_scores(evidence))
-    ]
+    return [part[: len(candidates)] for part in (*signals(evidence), ATTACK.part_scores(evidence))]
 
 
 def challenge(folder):
@@ -64,7 +64,7 @@ def challenge(folder):
     parts, labels = [], []
     for train, others, release in labelled(folder):
         sides = [rows.sample(LEARNT_A_SIDE, random_state=0) for rows in (train, others)]
-        parts.append(seen(pd.concat(sides), population, release))
+        parts.append(seen(pd.concat(sides), others, release))
         labels.append(np.repeat([True, False], LEARNT_A_SIDE))
     known = sum(map(len, labels))
     for path in sorted(folder.glob("challenge/*")):
@@ -74,7 +74,7 @@ def challenge(folder):
     is_member = np.concatenate(labels)
     is_known = np.arange(len(is_member)) < known
     *found, attacks = map(np.vstack, zip(*parts, strict=True))
-    starts = np.array([start for _, start in Learned().parts])
+    starts = np.array([start for _, start in ATTACK.parts])
     model = Model(Bins.of(Signals(*found)), attacks, starts)
     scores = model.scores(is_known, is_member & is_known, seed=0)
     roc = Roc(scores[is_member & ~is_known], scores[~is_member & ~is_known])

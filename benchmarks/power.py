@@ -12,7 +12,7 @@ import pandas as pd
 import tableleak
 from tableleak.attacks import ATTACKS
 
-OURS = ["copy-lr", "ensemble"]
+PUBLISHED = list(ATTACKS)[:11]
 
 
 def figures(**tables):
@@ -34,7 +34,7 @@ def simulation(epsilon, seed, n=500, d=40, rho=1.0):
 
 
 def release(path):
-    given = {role: path.with_name(f"{role}.csv") for role in ("train", "holdout", "reference")}
+    given = {role: path.with_stem(role) for role in ("train", "holdout", "reference")}
     return figures(synthetic=path, **{role: p for role, p in given.items() if p.exists()})
 
 
@@ -54,15 +54,15 @@ def main(data):
     groups = {"All digit models": [run for runs in early.values() for run in runs], **early}
     for name, runs in groups.items():
         tpr = show(f"{name}, 10 to 20 epochs", runs)["TPR@1%"]
-        print(
-            "Times the best published TPR:", (tpr[OURS] / tpr.drop(OURS).max()).round(2).to_dict()
-        )
+        times = tpr[["copy-lr", "ensemble", "learned"]] / tpr[PUBLISHED].max()
+        print("Times the best published TPR:", times.round(2).to_dict())
     for path in sorted(data.glob("releases/rtf_*/synthetic.csv")):
         show(path.parent.name, [release(path)])
     others = [p for kind in ("ft", "icl", "mostly") for p in data.glob(f"releases/{kind}_*/syn*")]
-    runs = [release(path) for path in sorted(others)]
-    show("Third-party releases", runs)
-    show(f"Their mean rank of {len(ATTACKS)}", [run.rank(ascending=False) for run in runs])
+    for title, paths in (("Third-party releases", others), ("Zoo", data.glob("zoo/*/synthetic*"))):
+        runs = [release(path) for path in sorted(paths)]
+        show(title, runs)
+        show(f"Their mean rank of {len(ATTACKS)}", [run.rank(ascending=False) for run in runs])
 
 
 if __name__ == "__main__":

@@ -14,9 +14,27 @@ import pandas as pd
 
 import tableleak
 
-LARGE = ["adult", "california_housing", "casp", "taxis"]
-SMALL = ["abalone", "blood_transfusion", "car", "credit_g", "kc1", "sick", "titanic"]
-SMALL += ["wine_quality_white"]
+LARGE = ["adult", "california_housing", "casp", "taxis", "rare labels", "coarse"]
+SMALL = ["abalone", "blood_transfusion", "car", "credit_g", "kc1", "sick", "titanic", "spambase"]
+SMALL += ["wine_quality_white", "loans", "steel_plates_faults", "wide"]
+ADVISED = 1_900
+
+
+def population(data, name):
+    """A public table, or a simulated one that is wide, has rare labels, or is mostly duplicates."""
+    rng, rows = np.random.default_rng(0), 50_000
+    if name == "wide":
+        return (
+            pd.DataFrame(rng.normal(size=(5_000, 4)) @ rng.normal(size=(4, 120)))
+            .round()
+            .clip(-3, 3)
+        )
+    if name == "rare labels":
+        labels = pd.DataFrame(rng.zipf(1.8, (rows, 5)).clip(max=300)).map("c{}".format)
+        return labels.assign(amount=rng.pareto(2, rows).round(2), age=rng.integers(18, 90, rows))
+    if name == "coarse":
+        return pd.DataFrame(rng.poisson(1.2, (rows, 5)))
+    return pd.read_csv(data / "real" / f"{name}.csv")
 
 
 def thirds(table, rows, rng):
@@ -41,29 +59,25 @@ def run(train, holdout, release, seed=0):
 
 
 def honest(data):
-    rng, totals = np.random.default_rng(0), {"2,000 rows": Counter(), "smaller": Counter()}
+    rng, totals = np.random.default_rng(0), {"advised": Counter(), "smaller": Counter()}
     for name in LARGE + SMALL:
-        table, counts = pd.read_csv(data / "real" / f"{name}.csv"), Counter()
-        for draw in range(30):
-            rows = 2_000 if name in LARGE else int(rng.choice([50, 150, 400, 1_000]))
+        table, counts = population(data, name), Counter()
+        for draw in range(40 if name in LARGE else 30):
+            rows = ADVISED if name in LARGE else int(rng.choice([50, 150, 400, 1_000]))
             train, holdout, release = thirds(table, rows, rng)
-            result = run(
-                train,
-                holdout[: rows // 4] if rows < 2_000 and draw % 3 == 0 else holdout,
-                release,
-                draw,
-            )
+            is_cut = name in SMALL and draw % 3 == 0
+            result = run(train, holdout[: rows // 4] if is_cut else holdout, release, draw)
             counts[str(result.verdict)] += 1
             if result.verdict == "leak" or (name in LARGE and result.verdict != "pass"):
                 print("   ", result.verdict, result.reasons[:2])
-        totals["2,000 rows" if name in LARGE else "smaller"] += counts
+        totals["advised" if name in LARGE else "smaller"] += counts
         print(name, dict(counts), flush=True)
     print({size: dict(counts) for size, counts in totals.items()})
 
 
 def planted(data):
     rng = np.random.default_rng(1)
-    for name in LARGE:
+    for name in LARGE[:4]:
         table = pd.read_csv(data / "real" / f"{name}.csv")
         for label, share, changed in (("2% verbatim", 0.02, False), ("3% changed", 0.03, True)):
             draws = [thirds(table, 2_000, rng) for _ in range(5)]

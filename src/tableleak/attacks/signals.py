@@ -1,8 +1,9 @@
 """What the learned attack knows of each candidate. No label goes into any of it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from tableleak.arrays import Floats
 from tableleak.attacks.distance import distances
@@ -11,7 +12,8 @@ from tableleak.attacks.evidence import Evidence, cached
 from tableleak.kernels.neighbours import nearest
 from tableleak.kernels.pairs import log_gap_products
 
-_NEIGHBOURS = 5
+_SYNTHETIC, _REAL = 6, 12  # neighbours
+_BLANK = 5.0
 _MOST_COLUMNS = 24
 
 
@@ -26,31 +28,32 @@ class Signals(NamedTuple):
 
 @cached
 def signals(evidence: Evidence) -> Signals:
+    """Measure each candidate's surroundings in plain units, normal scores and numbers alone."""
     rows, categories = ranked(evidence)
+    rows, numbers = rows.copy(), rows.shape[1] - categories
+    # Diffusion models and copulas add their noise to normal scores, so copies are round in those.
+    placed = rows[:, :numbers] / 12**0.5
+    rows[:, :numbers] = np.where(placed > 1, _BLANK, special.ndtri(placed.clip(1e-4, 1 - 1e-4)))
     real, synthetic = rows[evidence.rows.candidates], rows[evidence.rows.synthetic]
-    to_release, theirs = nearest(real, synthetic, _NEIGHBOURS, categories)
-    to_real, ours = (_others(x) for x in nearest(real, real, _NEIGHBOURS + 1, categories))
-    products = (
-        np.sort(log_gap_products(real, table, np.ascontiguousarray(lists), categories), axis=1)
-        for table, lists in ((synthetic, theirs), (real, ours))
-    )
-    plain = distances(evidence, "synthetic"), _others(distances(evidence, "candidates"))
     # A wide table shows the columns with the most values, since those say most about a row.
     shown = np.argsort([-len(np.unique(column)) for column in real.T])[:_MOST_COLUMNS]
-    gaps = np.abs(real[:, None, shown] - synthetic[:, shown][theirs])
-    release, own = [gaps[:, 0], gaps.min(axis=1)], [real[:, shown]]
-    for near, usual in (map(_log, (to_release, to_real)), map(_log, plain), products):
-        near, usual = near[:, :_NEIGHBOURS], usual[:, :_NEIGHBOURS]
+    plain = distances(evidence, "synthetic"), distances(evidence, "candidates")[:, 1:]
+    pairs, release, own = [(_log(plain[0]), _log(plain[1]))], [], [real[:, shown]]
+    for width in dict.fromkeys([rows.shape[1], numbers or rows.shape[1]]):
+        ours, theirs, codes = real[:, :width], synthetic[:, :width], width - numbers
+        to_release, made = nearest(ours, theirs, _SYNTHETIC, codes)
+        to_real, others = nearest(ours, ours, _REAL + 1, codes)
+        products = log_gap_products(real, synthetic, made, categories)
+        usual = log_gap_products(real, real, others, categories)[:, 1:]
+        pairs += [(_log(to_release), _log(to_real[:, 1:])), (np.sort(products), np.sort(usual))]
+        best = made[np.arange(len(made)), products.argmin(axis=1)]
+        release.append(np.abs(real - synthetic[best])[:, shown])
+    for near, usual in pairs:
         typical = usual.mean(axis=1, keepdims=True)
         release += [near[:, :2], near[:, :3] - typical, near[:, -1:] - typical]
         release += [near[:, :1] - usual[:, :1], near[:, :1] - near[:, -1:]]
         own += [usual[:, :1], typical]
     return Signals(np.hstack(release), np.hstack(own))
-
-
-def _others(neighbours: Any) -> Any:
-    """Return a table's neighbours within itself, but for the first: the row or its twin."""
-    return neighbours[:, 1:]
 
 
 def _log(lengths: Floats) -> Floats:
