@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from tableleak.auditing import AuditOptions, PreparedAudit
 from tableleak.auditing.linked import PreparedLinks
+from tableleak.auditing.refits import RefitAudit
 from tableleak.defenses.digits import Rule
 from tableleak.errors import InputError
+from tableleak.generators.refitting import GeneratorSource, refittable
 from tableleak.io.files import FilePath, check_outputs
 from tableleak.io.sources import all_files, linked_sources
 from tableleak.io.write import check_table_path
@@ -29,23 +32,36 @@ class Options(AuditOptions, total=False):
     group: str | None
 
 
+class RefitOptions(Options, total=False):
+    """The keywords of the functions that can also refit a generator."""
+
+    generator: GeneratorSource | None
+    timeout: float | None
+
+
 def audit(
     *,
     train: object,
     holdout: object = None,
-    synthetic: object,
+    synthetic: object = None,
     reference: object = None,
     seed: int = 0,
-    **options: Unpack[Options],
+    **options: Unpack[RefitOptions],
 ) -> AuditResult:
     """Test a synthetic table for leaks of the rows that its generator was trained on.
 
     Args:
         train: The rows that the generator saw. Each table is a path or a data frame. Linked
             tables are a folder or a dict of those, and need `group`.
-        holdout: Rows of the same population that it did not see. Without them, only copies are
-            counted, and the verdict cannot be `pass`.
-        synthetic: The release.
+        holdout: Rows of the same population that it did not see. With neither these nor a
+            `generator`, the verdict cannot be `pass`.
+        synthetic: The release. With a `generator` it may be left out, to judge that alone.
+        generator: What made the release, to be run again on random four fifths of the people: a
+            function `f(train, rows, seed)` that returns a data frame, a command with `{train}`,
+            `{out}`, `{rows}` and `{seed}` in it, or one of ours, by name or as an object.
+        refits: How often to run it; by default, as often as the table's size calls for.
+        workers: How many refits run at once; by default one a core for a command, and else one.
+        timeout: The seconds that one run of the generator may take; an hour by default.
         reference: More unseen rows, which the attacker holds. Without them, a third of the
             holdout is set aside for the attacks that need some.
         attacks: Names or attack objects; all by default.
@@ -60,25 +76,28 @@ def audit(
         explain: Also work out the row scores, the columns' signals and epsilon.
              This never changes the verdict.
         max_rows: The most real rows to attack; by default, what the work budget allows.
-        scheduler: The address of a Dask cluster to run the kernels on.
+        scheduler: The address of a Dask cluster to run the kernels or the refits on.
 
     Raises:
         InputError: For bad input, with every fault listed.
     """
     sources = {"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference}
     if linked_sources(train) is not None:
+        if options.get("generator") is not None:
+            raise InputError("Linked tables cannot be refitted. Pass a holdout.")
         linked = load_linked(sources, _reading(sources, options), options.get("group"))
         found = PreparedLinks(linked, options, seed).judge(linked)
         return AuditResult.of(found, _files(sources, options))
     tables, prepared = prepare(sources, options, seed)
-    return AuditResult.of(prepared.judge(tables), _files(sources, options))
+    with _judge(tables, prepared, options) as judge:
+        return AuditResult.of(judge.judge(tables), _files(sources, options))
 
 
 def protect(
     *,
     train: object,
     holdout: object = None,
-    synthetic: object,
+    synthetic: object = None,
     reference: object = None,
     seed: int | None = None,
     out: FilePath | None = None,
@@ -86,7 +105,7 @@ def protect(
     target: str | None = None,
     neighbours: int | None = None,
     digit_rule: Rule = "random",
-    **options: Unpack[Options],
+    **options: Unpack[RefitOptions],
 ) -> Repair:
     """Audit a release, change it as little as a pass allows, and audit it again.
 
@@ -94,8 +113,9 @@ def protect(
     `leak` there is no table. The real rows only judge; the repair reads the release alone.
 
     Args:
-        train, holdout, synthetic, reference: As for `audit`. Without a holdout nothing can pass,
-            and quality is not measured.
+        train, holdout, synthetic, reference: As for `audit`. Without a holdout, quality is not
+            measured. With a `generator`, the strength is chosen on its refits, and it makes the
+            release from all training rows if none is given.
         seed: Of the noise. By default it comes from the operating system. It is in no report.
         out: A file to write the table to, with its cells spelled as the release's were.
         method: `redraw`, or `digits` for the Digit Modifier.
@@ -115,15 +135,18 @@ def protect(
         check_table_path(out)
     # The audit keeps its own fixed seed, which its report shows.
     tables, prepared = prepare(sources, options)
-    done = repair_release(
-        tables,
-        prepared,
-        rng,
-        method=method,
-        target=target,
-        neighbours=neighbours,
-        digit_rule=digit_rule,
-    )
+    with _judge(tables, prepared, options) as judge:
+        if isinstance(judge, RefitAudit) and "synthetic" not in tables:
+            tables = judge.make_release(int(rng.integers(2**31)))
+        done = repair_release(
+            tables,
+            judge,
+            rng,
+            method=method,
+            target=target,
+            neighbours=neighbours,
+            digit_rule=digit_rule,
+        )
     if done.table is None:
         return Repair.of(done, None, files)
     repair = Repair.of(done, done.table.to_pandas(), files)
@@ -154,13 +177,25 @@ def prepare(
 
 def _reading(sources: Mapping[str, object], options: Options) -> Reading:
     """Check the keywords, and return how to read the tables."""
-    if unknown := options.keys() - Options.__annotations__.keys():
+    if unknown := options.keys() - RefitOptions.__annotations__.keys():
         raise TypeError(f"There is no keyword {min(unknown)!r}.")
-    if any(sources.get(role, ()) is None for role in ("train", "synthetic")):
-        raise InputError("A training table and a synthetic table are needed.")
+    has_generator = options.get("generator") is not None
+    if sources["train"] is None or (sources.get("synthetic", ()) is None and not has_generator):
+        raise InputError("A training table and a synthetic table are needed, or a generator.")
+    for name in () if has_generator else ("refits", "workers", "timeout"):
+        if options.get(name) is not None:
+            raise InputError(f"--{name} is for refitting. Pass --generator, or leave it out.")
     announce("Reading the tables")
     reading = options.get("reading") or Reading()
     return replace(reading, schema=options.get("schema") or reading.schema)
+
+
+def _judge(
+    tables: Tables, prepared: PreparedAudit, options: RefitOptions
+) -> AbstractContextManager[PreparedAudit | RefitAudit]:
+    if (generator := options.get("generator")) is None:
+        return nullcontext(prepared)
+    return RefitAudit(tables, prepared, refittable(generator, options.get("timeout")))
 
 
 def _files(sources: Mapping[str, object], options: Options) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Running the attacks, and measuring their scores against the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,6 +50,11 @@ class Scored(NamedTuple):
     """Scores by person, each with the people on whose labels they do not depend at all."""
     columns: list[str]
 
+    @property
+    def learns(self) -> bool:
+        """Whether the scores depend on labels, so that others must be tested in their place."""
+        return self.tests[0][0] is not self.by_person
+
 
 def row_budget(features: Sequence[Feature], release_rows: int) -> int:
     """How many real rows the attacks can score. Edit distance grows with the square of a row."""
@@ -95,6 +100,15 @@ def run_attacks(
     attacks: Sequence[Attack], setup: AttackSetup, rng: np.random.Generator, views: int = 1
 ) -> tuple[dict[str, AttackResult], dict[str, Scored]]:
     """Return each attack's result, and the scores of those that ran."""
+    results, scored = score_attacks(attacks, setup)
+    results |= judge_scores(scored, setup.pool, setup.aside[setup.pool.first_rows], rng, views)
+    return {attack.name: results[attack.name] for attack in attacks}, scored
+
+
+def score_attacks(
+    attacks: Sequence[Attack], setup: AttackSetup
+) -> tuple[dict[str, AttackResult], dict[str, Scored]]:
+    """Return the results of the attacks that did not run, and the scores of those that did."""
     results: dict[str, AttackResult] = {}
     scored: dict[str, Scored] = {}
     for number, attack in enumerate(attacks):
@@ -104,21 +118,27 @@ def run_attacks(
             results[attack.name] = outcome
         else:
             scored[attack.name] = outcome
+    return results, scored
+
+
+def judge_scores(
+    scored: Mapping[str, Scored], pool: Pool, aside: Bools, rng: np.random.Generator, views: int = 1
+) -> dict[str, AttackResult]:
+    """Measure and test the scores. `aside` marks the people who stood in for a reference."""
     announce("Testing significance")
-    is_member = setup.pool.member_people
-    learners = [a.name for a in attacks if isinstance(a, Learner) and a.name in scored]
+    is_member = pool.member_people
+    learners = [name for name, each in scored.items() if each.learns]
     p_values = {
         name: _test_halves(scored[name], is_member, len(learners), rng) for name in learners
     }
     if others := [name for name in scored if name not in learners]:
         # Rows set aside are known non-members, so they take no part in the permutations.
-        kept = ~setup.aside[setup.pool.first_rows]
+        kept, blocks = ~aside, None if pool.refit is None else pool.refit[~aside]
         weights = [each for name in others for each in _statistics(scored[name].by_person[kept])]
-        adjusted = adjusted_p_values(np.column_stack(weights), is_member[kept], rng, views)
+        adjusted = adjusted_p_values(np.column_stack(weights), is_member[kept], rng, views, blocks)
         for name, p in zip(others, adjusted.reshape(len(others), -1), strict=True):
             p_values[name] = [Family.ATTACKS.adjusted(part.min()) for part in (p[:2], p[2:])]
-    results |= {name: _measure(each, is_member, *p_values[name]) for name, each in scored.items()}
-    return {attack.name: results[attack.name] for attack in attacks}, scored
+    return {name: _measure(each, is_member, *p_values[name]) for name, each in scored.items()}
 
 
 def _attempt(attack: Attack, setup: AttackSetup) -> Scored | AttackResult:

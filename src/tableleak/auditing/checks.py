@@ -62,12 +62,12 @@ def check_overlap(pool: Pool, keys: Ints, grouped: bool) -> tuple[Finding, Pool]
     return Finding.counting(Code.OVERLAP, int(known.sum()), unit), pool.keep(~known)
 
 
-def check_roles(tables: Tables) -> Iterator[Finding]:
+def check_roles(tables: Tables, sides: Sequence[Ints] = ()) -> Iterator[Finding]:
     """Yield the columns that may name people whom the split and the audit take for rows."""
     unsure = [c.name for c in tables.schema if not c.is_certain and c.left_out != LeftOut.IGNORED]
     yield from (Finding.counting(Code.ROLE, 1, columns=[name]) for name in unsure)
     # A holdout of other rows of the same people says nothing about people left out.
-    for column in people_on_both_sides(tables) if tables.group is None else ():
+    for column in people_on_both_sides(tables, sides) if tables.group is None else ():
         if column.name not in unsure:
             yield Finding.counting(Code.PEOPLE, 1, columns=[column.name])
 

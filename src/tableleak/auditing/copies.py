@@ -29,10 +29,10 @@ def count_copies(
     p_values: list[float | None] = [None] * len(ways)
     if pool.has_holdout and ways:
         weights = np.column_stack([pool.mean(way.weight * way.matched) for way in ways])
-        adjusted = adjusted_p_values(weights, pool.member_people, rng, views)
+        adjusted = adjusted_p_values(weights, pool.member_people, rng, views, pool.refit)
         p_values = [Family.COPIES.adjusted(p) for p in adjusted]
     pairs = zip(ways, p_values, strict=True)
-    return [_count(way, pool, release_rows, tolerance, p) for way, p in pairs]
+    return [count_matches(way, pool, release_rows, tolerance, p) for way, p in pairs]
 
 
 def _rate(hits: Floats, weight: Floats, side: Bools) -> Estimate:
@@ -44,9 +44,10 @@ def _rate(hits: Floats, weight: Floats, side: Bools) -> Estimate:
     return proportion(min(1.0, hits[side].sum() / total) * trials, trials)
 
 
-def _count(
+def count_matches(
     way: Matches, pool: Pool, release_rows: int, tolerance: Tolerance, p: float | None
 ) -> CopyCount:
+    """Return the figures of one way of matching, whose p-value has been worked out."""
     hits, weight, members = (
         pool.mean(way.weight * way.matched),
         pool.mean(way.weight),

@@ -28,9 +28,13 @@ def explain_attacks(
     is_member = setup.pool.member_people[kept]
     return Explanation(
         leading_attack=_leading_attack(scored),
-        columns=column_signals(setup, _giveaways(setup, scored)),
+        columns=explain_columns(setup, scored),
         epsilon_lower_bound=epsilon_lower_bound(scores, is_member, rng) if scores else None,
     )
+
+
+def explain_columns(setup: AttackSetup, scored: Mapping[str, Scored]) -> list[ColumnSignal]:
+    return column_signals(setup, _giveaways(setup, scored))
 
 
 def row_scores(

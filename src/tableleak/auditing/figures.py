@@ -135,6 +135,23 @@ class AuditSettings:
     """The one-sided confidence of the findings' bounds."""
 
 
+@dataclass(frozen=True)
+class Refits:
+    """How a generator was refitted, and what that showed apart from any release."""
+
+    generator: str
+    count: int
+    people: int
+    """How many people were drawn from. Each refit trained on four fifths of them."""
+    verdict: Verdict
+    """Of the generator."""
+    copies: dict[str, CopyCount]
+    copied_values: dict[str, CopyCount]
+    """Both have the mean counts of a refit, with the rows left out in place of a holdout."""
+    release: Verdict | None = None
+    """Of the given release on its own. `pass` means that the refits speak for it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Figures:
     """All that an audit found, without the words."""
@@ -151,6 +168,8 @@ class Figures:
     settings: AuditSettings
     lookups: list[str] = field(default_factory=list)
     """The linked tables that belong to nobody, and were left out."""
+    refits: Refits | None = None
+    """With refits, `attacks` are theirs, and `copies` are too unless a release was given."""
     scores: pd.DataFrame | None = field(default=None, compare=False)
     """Each training row's scores. They say who is exposed, so they are in no report."""
 

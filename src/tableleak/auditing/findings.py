@@ -99,11 +99,17 @@ class Code(StrEnum):
     REPEATED_ROWS = "repeated rows"
     BEYOND_CHANCE = "beyond chance"
     DISCLOSURE = "disclosure"
+    CLOSENESS = "closeness"
+    SEEN = "seen"
+    REPEATS = "repeats"
+    INPUT_IGNORED = "input ignored"
+    SEED_IGNORED = "seed ignored"
+    PROVENANCE = "provenance"
 
 
 SEARCHES = (Code.TAIL, Code.GROUP, Code.ORDER, Code.KEPT)
 """The tests that yield a finding only for what is suspect."""
-_ONLY_IF_FOUND = (*SEARCHES, Code.LONE_COPIES, Code.REPEATED_ROWS)
+_ONLY_IF_FOUND = (*SEARCHES, Code.LONE_COPIES, Code.REPEATED_ROWS, Code.CLOSENESS, Code.PROVENANCE)
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,8 @@ class Finding:
     """How many members and how many others the estimate rests on, if not all."""
     table: str = ""
     """The one of several linked tables that it comes from."""
+    of_refits: bool = False
+    """Whether it concerns the generator's refits, and not the release that was given."""
 
     @classmethod
     def counting(
@@ -167,9 +175,7 @@ class Finding:
 
     def stretched(self, factor: float) -> "Finding":
         """Return the finding with its bounds that many times as far from the value."""
-        value, low, high = self.estimate.value, self.estimate.low, self.estimate.high
-        bounds = (value + factor * (bound - value) for bound in (low, high))
-        return replace(self, estimate=Estimate(value, *bounds))
+        return replace(self, estimate=self.estimate.stretched(factor))
 
 
 def worst_standing(findings: Iterable[Finding]) -> Standing:

@@ -1,6 +1,6 @@
 """Which columns hold values that could give a person away, and which only number the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -49,13 +49,18 @@ def _is_made_up(tables: Tables, column: Column) -> bool:
     return bool(ours[0] <= 1 or rises or (density < 0.9 and len(theirs) and len(inside) >= 50))
 
 
-def people_on_both_sides(tables: Tables) -> Iterator[Column]:
-    """Yield the identifiers of which many values are in both the training table and the holdout."""
+def people_on_both_sides(tables: Tables, sides: Sequence[Ints] = ()) -> Iterator[Column]:
+    """Yield the identifiers of which many values are in both the training table and the holdout.
+
+    Two lists of training rows may be given as the `sides` in their place.
+    """
     for column in tables.schema:
-        if column.kind is not Kind.IDENTIFIER or not {"train", "holdout"} <= column.names.keys():
+        if column.kind is not Kind.IDENTIFIER or not {*_REAL[: 1 if sides else 2]} <= {
+            *column.names
+        }:
             continue
-        train = _cells(tables, column, "train")
-        ours, theirs = np.split(people(real_cells(tables, column)), [len(train)])
+        train, named = _cells(tables, column, "train"), people(real_cells(tables, column))
+        ours, theirs = [named[rows] for rows in sides] or np.split(named, [len(train)])
         filler = is_filler(np.bincount(ours, minlength=theirs.max() + 1))
         shared = np.isin(theirs, ours) & ~filler[theirs]
         if shared.mean() > 0.2 and not (train.is_unique and counts_rows(Cells(train))):

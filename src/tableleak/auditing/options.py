@@ -8,6 +8,8 @@ from tableleak.auditing.findings import Tolerance
 
 CONFIDENCE = 0.975
 """The one-sided confidence of the bounds that an audit's pass rests on: those of 95% intervals."""
+INFORMED = "informed"
+"""The attack that every audit by refits adds to the others."""
 
 
 class AuditOptions(TypedDict, total=False):
@@ -21,6 +23,8 @@ class AuditOptions(TypedDict, total=False):
     explain: bool
     max_rows: int | None
     scheduler: str | None
+    refits: int | None
+    workers: int | None
 
 
 def listed(names: str | Sequence[str]) -> Sequence[str]:

@@ -78,7 +78,7 @@ def order_findings(
         found = {}
         for feature in features:
             ours, theirs = (feature.codes[rows[:_MOST_ROWS]] for rows in (train, synthetic))
-            share, p = _agreement(np.sign(np.diff(ours)), np.sign(np.diff(theirs)))
+            share, p = agreement(np.sign(np.diff(ours)), np.sign(np.diff(theirs)))
             if (p := Family.ORDER.adjusted(tests * p)) <= SUSPECT:
                 found[feature.name] = p, share
         if found:
@@ -88,7 +88,7 @@ def order_findings(
             )
 
 
-def _agreement(ours: Ints, theirs: Ints) -> tuple[float, float]:
+def agreement(ours: Ints, theirs: Ints) -> tuple[float, float]:
     """Return the share of two series of steps that agree at one shift alone, with its p-value.
 
     Tables that are both sorted, or both follow a pattern, agree at other shifts as well.

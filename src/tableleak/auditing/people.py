@@ -11,7 +11,7 @@ from tableleak.arrays import Floats, Ints
 from tableleak.attacks import Attack, Columns, Evidence, Learned, NearLR, RankLR
 from tableleak.attacks.history import History, Rows
 from tableleak.auditing import limits
-from tableleak.auditing.attacking import WORK_BUDGET, run_attacks, set_up
+from tableleak.auditing.attacking import WORK_BUDGET, AttackSetup, run_attacks, set_up
 from tableleak.auditing.checks import Trust
 from tableleak.auditing.figures import AttackResult
 from tableleak.auditing.findings import Finding
@@ -51,12 +51,12 @@ class _Known:
         return self.scores[evidence.rows.candidates]
 
 
-def examine_people(
-    audits: Mapping[str, ReleaseAudit], made: Mapping[str, pd.Series]
-) -> PeopleTests:
-    """Attack whole people, given each table's finished audit and its synthetic rows' keys."""
+def set_up_people(
+    audits: Mapping[str, ReleaseAudit], made: Mapping[str, pd.Series], most: int | None = None
+) -> tuple[list[Attack], AttackSetup, dict[str, Ints]]:
+    """Return the attacks on whole people, what they are given, and each stacked row's person."""
     first = next(iter(audits.values()))
-    rng, tolerance = first.rng, first.tolerance
+    rng = first.rng
     persons, pool = _number_people(audits, made, rng)
     count = int(max(own.max() for own in persons.values())) + 1
     synthetic = np.arange(len(pool), count)
@@ -85,9 +85,19 @@ def examine_people(
             ((history, 1.5), (NearLR(), 0.5), (RankLR(), 0.5), *((p, 0.3) for p in parts))
         )
         attacks += [NearLR(), RankLR(), Columns(), learned]
-    most = first.options.get("max_rows") or int(WORK_BUDGET / len(synthetic))
+    most = most or first.options.get("max_rows") or int(WORK_BUDGET / len(synthetic))
     keys, seed = row_keys(summaries, count), first.real.seed
     setup = set_up(summaries, keys, pool, synthetic, synthetic[:0], attacks, most, seed, rng)
+    return attacks, setup, persons
+
+
+def examine_people(
+    audits: Mapping[str, ReleaseAudit], made: Mapping[str, pd.Series]
+) -> PeopleTests:
+    """Attack whole people, given each table's finished audit and its synthetic rows' keys."""
+    first = next(iter(audits.values()))
+    rng, tolerance = first.rng, first.tolerance
+    attacks, setup, persons = set_up_people(audits, made)
     results, scored = run_attacks(attacks, setup, rng, first.views)
     trust = min(audit.trust for audit in audits.values())
     findings = list(limits.attack_findings(results, tolerance, trust))

@@ -17,6 +17,8 @@ class Pool:
     is_member: Bools
     person: Ints
     """From 0 up. Without a group column, each row is a person."""
+    refit: Ints | None = None
+    """Each person's refit, where those of several are pooled. Labels are permuted within one."""
 
     def __len__(self) -> int:
         return len(self.rows)

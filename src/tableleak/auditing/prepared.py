@@ -1,5 +1,6 @@
 """The real rows, shuffled and checked once, against which any number of releases are judged."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,8 @@ from tableleak.auditing.matching import row_keys
 from tableleak.auditing.options import CONFIDENCE, AuditOptions, listed
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.release import ReleaseAudit
-from tableleak.auditing.views import assess_histories
+from tableleak.auditing.repeats import repeats_note, without_repeats
+from tableleak.auditing.views import assess_histories, history_keys
 from tableleak.errors import InputError
 from tableleak.schema import Tables
 from tableleak.seeds import seeded
@@ -27,13 +29,19 @@ from tableleak.splitting import people
 class PreparedAudit:
     """Takes the real ones of `tables`. No check made here depends on a release."""
 
-    def __init__(self, tables: Tables, options: AuditOptions, seed: int = 0) -> None:
+    def __init__(
+        self,
+        tables: Tables,
+        options: AuditOptions,
+        seed: int = 0,
+        roles: Sequence[str] = ("train", "holdout"),
+    ) -> None:
         self.options, self.seed, self.rng = options, seed, seeded(seed)
         self.attacks = choose(options.get("attacks"))
         self.tolerance = options.get("tolerance") or Tolerance()
         if (most := options.get("max_rows")) is not None and most < 100:
             raise InputError("--max-rows must be at least 100.")
-        self.roles = [role for role in ("train", "holdout") if role in tables]
+        self.roles = [role for role in roles if role in tables]
         self.order = self.rng.permutation(sum(len(tables[role]) for role in self.roles))
         """Each pool row's place in the training table followed by the holdout."""
         rows, is_member = np.arange(len(self.order)), self.order < len(tables["train"])
@@ -48,6 +56,11 @@ class PreparedAudit:
         if self.pool.has_holdout:
             overlap, self.pool = checks.check_overlap(self.pool, keys[rows], bool(tables.group))
             self.checks = [overlap]
+        self.keys, self.given = keys[rows], self.pool
+        """Equal pool rows have equal keys. The `given` pool still has any repeats."""
+        if self.pool.has_holdout and not tables.group:
+            self.pool = without_repeats(self.pool, keys)
+            self.checks += repeats_note(len(self.given) - len(self.pool))
         if self.pool.has_holdout:
             self.drifted = checks.drifted_columns(features, self.pool, keys)
         self.checks += checks.check_roles(real)
@@ -66,8 +79,6 @@ class PreparedAudit:
         self, tables: Tables, *, confidence: float = CONFIDENCE, explain: bool = True
     ) -> Assessment:
         """Judge the release of `tables`, whose real tables are those that were prepared."""
-        key = tables.group and tables.find(tables.group, "--group")
-        is_keyed = key and key.left_out is None and "synthetic" in key.names
-        if is_keyed and self.pool.has_holdout and len(self.pool.first_rows) < len(self.pool):
+        if self.pool.has_holdout and history_keys(tables, self.pool) is not None:
             return assess_histories(ReleaseAudit(self, tables, explain, views=2), confidence)
         return ReleaseAudit(self, tables, explain).assess(confidence)

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from tableleak.arrays import Ints
 from tableleak.attacks.evidence import consecutive, stack
 from tableleak.auditing import limits
 from tableleak.auditing.attacking import AttackSetup, Scored, row_budget, run_attacks, set_up
 from tableleak.auditing.checks import Trust, check_release, holdout_trust
+from tableleak.auditing.closeness import closeness_findings, measure_closeness
 from tableleak.auditing.copies import count_copies, repeated_rows, smallest_share_caught
 from tableleak.auditing.disclosure import attribute_disclosure
 from tableleak.auditing.exposure import explain_attacks, row_scores
@@ -19,9 +21,11 @@ from tableleak.auditing.findings import ALPHA, Code, Finding, Standing, decide
 from tableleak.auditing.groups import groupings
 from tableleak.auditing.identifiers import match_identifiers, row_counters
 from tableleak.auditing.kept import kept_findings
-from tableleak.auditing.matching import match_rows, row_keys
+from tableleak.auditing.matching import Matches, match_rows, row_keys
 from tableleak.auditing.options import listed
 from tableleak.auditing.order import Lineup, lineups, order_findings
+from tableleak.auditing.pool import Pool
+from tableleak.auditing.repeats import with_repeats
 from tableleak.auditing.subgroups import examine_groups
 from tableleak.auditing.tails import tail_findings
 from tableleak.errors import InputError
@@ -30,6 +34,7 @@ from tableleak.kernels.blocks import cluster
 from tableleak.progress import announce
 from tableleak.schema import Table, Tables
 from tableleak.schema.features import Feature
+from tableleak.seeds import seeded
 from tableleak.stats.permutation import PERMUTATIONS
 
 if TYPE_CHECKING:
@@ -73,7 +78,9 @@ class ReleaseAudit:
                 sheet = row_scores(
                     self.pool, self.real.order, self.matches, self.setup, self.scored
                 )
-        self._compare_order()
+                sheet = with_repeats(sheet, self.real.given, self.real.keys, self.real.order)
+            self._measure_closeness()
+        self._compare_order(self.tables, np.arange(len(self.tables["train"])))
         self._predict_sensitive()
         findings, needed = limits.at_confidence(self.findings, confidence), None
         if self.setup and self.scored:
@@ -87,7 +94,7 @@ class ReleaseAudit:
             copied_values=self.copied_values,
             explanation=self.explanation,
             rows_needed=needed,
-            inputs={role: _input(table) for role, table in self.tables.items()},
+            inputs=describe_inputs(self.tables),
             settings=self._settings(confidence),
             scores=sheet,
             schema=self.tables.schema,
@@ -106,15 +113,19 @@ class ReleaseAudit:
         self.findings.append(coding)
         self.trust = holdout_trust([f.code for f in self.findings if f.standing != Standing.WITHIN])
 
-    def _count_copies(self) -> None:
-        announce("Counting copies")
+    def _match(self) -> dict[str, Matches]:
+        """Match whole rows, and return the matches of each column's identifying values."""
         pool, size = self.pool, len(self.synthetic)
         self.matches = {}
         if self.features:
             self.matches = match_rows(self.features, self.keys, pool.rows, self.synthetic)
             repeated = repeated_rows(self.matches["close"], pool, size)
             self.findings.append(Finding.counting(Code.REPEATED_ROWS, repeated))
-        values = match_identifiers(self.tables, self.real.order[pool.rows])
+        return match_identifiers(self.tables, self.real.order[pool.rows])
+
+    def _count_copies(self) -> None:
+        announce("Counting copies")
+        pool, size, values = self.pool, len(self.synthetic), self._match()
         ways = [*self.matches.values(), *values.values()]
         counts = count_copies(ways, pool, size, self.tolerance, self.rng, self.views)
         self.copies = dict(zip(self.matches, counts, strict=False))
@@ -126,25 +137,29 @@ class ReleaseAudit:
         pool, attacks = self.pool, self.real.attacks
         if pool.has_holdout and self.features:
             most = self.options.get("max_rows") or row_budget(self.attacked, len(self.synthetic))
-            rows = self.synthetic, self.reference
-            unsure = stack(self.tables, self.real.roles, self.real.order, unsure=True)
-            self.setup = set_up(
-                self.attacked,
-                self.keys,
-                pool,
-                *rows,
-                attacks,
-                most,
-                self.real.seed,
-                self.rng,
-                unsure,
-            )
+            self.setup = self._set_up(pool, most)
             results, self.scored = run_attacks(attacks, self.setup, self.rng, self.views)
         else:
             why = "no column can be compared" if pool.has_holdout else "there is no holdout"
             results = {attack.name: AttackResult("skipped", why) for attack in attacks}
         self.findings += limits.attack_findings(results, self.tolerance, self.trust)
         return results
+
+    def _set_up(self, pool: Pool, most: int) -> AttackSetup:
+        real, rows = self.real, (self.synthetic, self.reference)
+        unsure = stack(self.tables, real.roles, real.order, unsure=True)
+        return set_up(
+            self.attacked, self.keys, pool, *rows, real.attacks, most, real.seed, self.rng, unsure
+        )
+
+    def _measure_closeness(self) -> None:
+        """Match the release to rows that it should know nothing of or, with none, to its own."""
+        code = Code.SEEN if self.pool.has_holdout else Code.CLOSENESS
+        if code is Code.CLOSENESS or self.trust is Trust.FULLY:
+            announce("Matching the release to real rows")
+            rng = seeded(self.real.seed)
+            found = measure_closeness(self.features, self.keys, self.pool, self.synthetic, rng)
+            self.findings += closeness_findings([found], code)
 
     def _search(self, setup: AttackSetup) -> None:
         """Look for leaks that averages hide. This needs a holdout that passed its checks."""
@@ -168,11 +183,12 @@ class ReleaseAudit:
             )
         self.explanation = replace(found, subgroups=tested.exposed, small_groups=tested.too_small)
 
-    def _compare_order(self) -> None:
-        stacked = np.argsort(self.real.order)
+    def _compare_order(self, handed: Tables, rows: Ints) -> None:
+        """Line the release up with the training table as `handed` over, which has these rows."""
+        stacked = np.argsort(self.real.order)[rows]
         pairings = [
             Lineup(name, stacked[train], self.synthetic[made])
-            for name, train, made in lineups(self.tables, self.counters)
+            for name, train, made in lineups(handed, self.counters)
         ]
         self.findings += order_findings(self.features, pairings, self.tolerance)
 
@@ -195,18 +211,29 @@ class ReleaseAudit:
 
     def _settings(self, confidence: float) -> AuditSettings:
         set_aside = self.setup is not None and self.setup.aside.any()
-        return AuditSettings(
-            seed=int(self.real.seed),
-            tolerance=self.tolerance,
-            alpha=ALPHA,
-            permutations=PERMUTATIONS,
-            group=self.tables.group,
-            reference="given" if len(self.reference) else "set aside" if set_aside else "none",
-            real_rows=len(self.pool),
-            attacked_rows=len(self.setup.pool) if self.setup else 0,
-            reading={k: str(value) for k, value in asdict(self.tables.reading).items() if value},
-            confidence=confidence,
-        )
+        attacked = len(self.setup.pool) if self.setup else 0
+        return describe_settings(self.real, self.tables, bool(set_aside), attacked, confidence)
+
+
+def describe_settings(
+    real: "PreparedAudit", tables: Tables, set_aside: bool, attacked: int, confidence: float
+) -> AuditSettings:
+    return AuditSettings(
+        seed=int(real.seed),
+        tolerance=real.tolerance,
+        alpha=ALPHA,
+        permutations=PERMUTATIONS,
+        group=tables.group,
+        reference="given" if real.has_reference else "set aside" if set_aside else "none",
+        real_rows=len(real.pool),
+        attacked_rows=attacked,
+        reading={k: str(value) for k, value in asdict(tables.reading).items() if value},
+        confidence=confidence,
+    )
+
+
+def describe_inputs(tables: Tables) -> dict[str, Input]:
+    return {role: _input(table) for role, table in tables.items()}
 
 
 def _input(table: Table) -> Input:

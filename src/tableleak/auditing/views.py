@@ -10,16 +10,27 @@ from tableleak.auditing.figures import Assessment, AttackResult, Explanation, In
 from tableleak.auditing.findings import SEARCHES, SUSPECT, Code, Finding, decide
 from tableleak.auditing.limits import at_confidence, people_needed
 from tableleak.auditing.people import examine_people
+from tableleak.auditing.pool import Pool
 from tableleak.auditing.release import ReleaseAudit
+from tableleak.schema import Tables
 from tableleak.schema.linked import LinkedTables
 from tableleak.stats.intervals import Estimate
 
 
+def history_keys(tables: Tables, pool: Pool) -> pd.Series | None:
+    """Return each synthetic row's person, if the release names them and people have histories."""
+    if tables.group is None or len(pool.first_rows) == len(pool):
+        return None
+    key = tables.find(tables.group, "--group")
+    is_keyed = key.left_out is None and "synthetic" in key.names
+    return tables["synthetic"].frame[key.names["synthetic"]] if is_keyed else None
+
+
 def assess_histories(audit: ReleaseAudit, confidence: float) -> Assessment:
     """Judge one table's rows, and its people as wholes."""
-    found = _among(audit.assess(confidence), audit.views)
-    column = audit.tables.find(audit.tables.group or "", "--group")
-    made = audit.tables["synthetic"].frame[column.names["synthetic"]]
+    found = among_views(audit.assess(confidence), audit.views)
+    made = history_keys(audit.tables, audit.pool)
+    assert made is not None
     tested = examine_people({"": audit}, {"": made})
     own = at_confidence(_shared(tested.findings, audit.views), confidence)
     found = replace(
@@ -35,7 +46,7 @@ def assess_linked(
 ) -> Assessment:
     """Judge each table, and the people across all of them."""
     release = linked.joined["synthetic"]
-    tables = {name: _among(a.assess(confidence), a.views) for name, a in audits.items()}
+    tables = {name: among_views(a.assess(confidence), a.views) for name, a in audits.items()}
     first, views = next(iter(tables.values())), next(iter(audits.values())).views
     findings = [replace(f, table=name) for name, found in tables.items() for f in found.findings]
     for name, broken in release.broken.items():
@@ -98,7 +109,7 @@ def _shared_attacks(attacks: Mapping[str, AttackResult], views: int) -> dict[str
     }
 
 
-def _among(found: Assessment, views: int) -> Assessment:
+def among_views(found: Assessment, views: int) -> Assessment:
     """Return one view's assessment, with every p-value adjusted for all views."""
     copies, values = (
         {name: replace(count, p=_adjusted(count.p, views)) for name, count in counts.items()}

@@ -82,7 +82,13 @@ Scheduler = Annotated[
 
 
 def _tables(
-    *, train: Train, holdout: Holdout = None, synthetic: Synthetic, reference: Reference = None
+    *,
+    train: Train,
+    holdout: Holdout = None,
+    synthetic: Annotated[
+        str | None, option(None, "The release; optional with --generator.", metavar="TABLE")
+    ] = None,
+    reference: Reference = None,
 ) -> dict[str, Any]:
     return {"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference}
 
@@ -159,6 +165,24 @@ def _judging(
     show_labels: Annotated[
         bool, option(None, "Name exposed groups by their real labels.", "--show-labels")
     ] = False,
+    generator: Annotated[
+        str | None,
+        option(
+            "Refitting",
+            "Run this again on parts of the rows, in place of a holdout: one of ours by name, or "
+            "'COMMAND {train} {out} {rows} {seed}'.",
+            metavar="COMMAND",
+        ),
+    ] = None,
+    refits: Annotated[
+        int | None, option("Refitting", "How often (by the table's size).", metavar="N")
+    ] = None,
+    workers: Annotated[
+        int | None, option("Refitting", "How many commands at once (one a core).", metavar="N")
+    ] = None,
+    timeout: Annotated[
+        float | None, option("Refitting", "The longest run (3600).", metavar="SECONDS")
+    ] = None,
     reading: Reading,
     tolerance: Tolerance,
     max_rows: Annotated[

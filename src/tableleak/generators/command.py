@@ -75,6 +75,22 @@ class CommandGenerator:
         self, rows: int, *, seed: int | None = None, tendency: float | None = None
     ) -> pd.DataFrame:
         """Run the program. A `tendency` is passed on as an option, for programs that offer TLP."""
+        return _read_output(*self._run(rows, seed, tendency), rows, np.random.default_rng(seed))
+
+    def whole_output(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
+        """Run the program, and return all that it wrote, be that more rows or fewer."""
+        out, train = self._run(rows, seed, None)
+        try:
+            return _read_output(out, train, None, np.random.default_rng(seed))
+        except InputError as error:
+            raise InputError("The command wrote a table that cannot be used.", str(error)) from None
+
+    def close(self) -> None:
+        """End the program if it is running, and remove the training rows from the disk."""
+        if self._train is not None:
+            self._scratch.close()
+
+    def _run(self, rows: int, seed: int | None, tendency: float | None) -> tuple[Path, Table]:
         if self._train is None:
             raise InputError("Fit the generator before sampling from it.")
         work = self._scratch.folder
@@ -99,7 +115,7 @@ class CommandGenerator:
         self._scratch.run([*words, *_flags(options)], folder, self.timeout)
         if not out.exists():
             raise InputError("The command ended without writing a table to {out}.")
-        return _read_output(out, self._train, rows, np.random.default_rng(seed))
+        return out, self._train
 
 
 def _words(command: str | Sequence[str]) -> list[str]:
@@ -138,10 +154,13 @@ def _with_strays(cells: pd.DataFrame, table: Table) -> pd.DataFrame:
     return cells
 
 
-def _read_output(out: Path, train: Table, rows: int, rng: np.random.Generator) -> pd.DataFrame:
+def _read_output(
+    out: Path, train: Table, rows: int | None, rng: np.random.Generator
+) -> pd.DataFrame:
     """Return the program's first rows, spelled as the training table is."""
     tables = load_tables({"train": train.frame, "synthetic": out}, Reading(kinds=train.kinds))
     made = tables["synthetic"]
+    rows = len(made) if rows is None else rows
     if len(made) < rows:
         raise InputError(f"The command wrote {len(made):,} of the {rows:,} rows asked for.")
     names = {c.names["synthetic"]: c.name for c in tables.schema if "synthetic" in c.names}

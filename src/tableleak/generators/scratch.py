@@ -35,12 +35,19 @@ class ScratchFolder:
             bufsize=0,
             start_new_session=True,
         )
-        weakref.finalize(self, _close, self._janitor, self.folder)
+        self._finalize = weakref.finalize(self, _close, self._janitor, self.folder)
+        self._running: subprocess.Popen[bytes] | None = None
+
+    def close(self) -> None:
+        """End any program, even from another thread, and remove the folder."""
+        if self._running is not None:
+            _end(self._running)
+        self._finalize()
 
     def run(self, words: list[str], folder: Path, timeout: float) -> None:
         """Run a program in `folder`. What it prints may quote real rows, so no error repeats it."""
         log = self.folder / "output.log"
-        process = _start(words, folder, log)
+        process = self._running = _start(words, folder, log)
         try:
             self._watch(process.pid)
             if not (status := process.wait(timeout)):
@@ -49,19 +56,27 @@ class ScratchFolder:
         except subprocess.TimeoutExpired:
             fault = f"ran past its time limit of {timeout:g} seconds"
         finally:
-            if os.name == "posix":
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.kill()
-            process.wait()
+            _end(process)
+            self._running = None
             self._watch(0)
+        if not self._finalize.alive:
+            raise InputError("The command was stopped.")
         with tempfile.NamedTemporaryFile(prefix="tableleak-", suffix=".log", delete=False) as kept:
             kept.write(log.read_bytes())
         raise InputError(f"The command {fault}. What it printed is in {kept.name}.")
 
     def _watch(self, pid: int) -> None:
         assert self._janitor.stdin
-        self._janitor.stdin.write(b"%d\n" % pid)
+        with suppress(ValueError):  # The folder has been closed.
+            self._janitor.stdin.write(b"%d\n" % pid)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if os.name == "posix":
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
 
 
 def _start(words: list[str], folder: Path, log: Path) -> subprocess.Popen[bytes]:

@@ -86,8 +86,8 @@ def run_blocks(function: Callable[..., T], blocks: Sequence[Any], *shared: Any) 
 
 def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """`[function(item) for item in items]`, on this machine's threads."""
-    if len(items) == 1:
-        return [function(items[0])]
+    if len(items) == 1 or numba.config.NUMBA_NUM_THREADS == 1:
+        return [function(item) for item in items]
     pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
     try:
         return list(pool.map(function, items))
@@ -111,12 +111,21 @@ def cluster(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
+    with working_client(scheduler) as client:
+        token = _client.set(client)
+        try:
+            yield
+        finally:
+            _client.reset(token)
+
+
+@contextmanager
+def working_client(scheduler: str) -> Iterator[Any]:
+    """Yield a client of the Dask cluster at that address, which must have a worker."""
     client = connect(scheduler)
-    token = _client.set(client)
     try:
         if not client.nthreads():
             raise InputError(f"The Dask cluster at {scheduler} has no workers. Start one.")
-        yield
+        yield client
     finally:
-        _client.reset(token)
         client.close()

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 import numpy as np
 
 from tableleak.auditing import Assessment, PreparedAudit, Verdict
+from tableleak.auditing.refits import RefitAudit
 from tableleak.defenses.digits import Rule
 from tableleak.defenses.notes import Event, Note, left_behind, respelled
 from tableleak.errors import InputError
@@ -58,9 +60,22 @@ class Protection:
         return Outcome.FAILED if verdict is Verdict.LEAK else Outcome.UNPROVEN
 
 
+def repaired(
+    tables: Tables, setting: Setting, rng: np.random.Generator
+) -> tuple[Tables, Table, list[Note]]:
+    """Repair the release of `tables`. Return the tables to judge, the new release and its notes."""
+    release = tables["synthetic"].without_ignored()
+    frame, told = setting.apply(release, rng)
+    draft = release.with_values(frame, rng)
+    # The audit reads the cells as they would be written. Made-up labels cannot be compared with
+    # real ones, so their columns are checked for copied values, as text.
+    made_up = {str(note.column): "text" for note in told if note.event is Event.NEW_LABELS}
+    return with_release(tables, draft, made_up), draft, [*told]
+
+
 def repair_release(
     tables: Tables,
-    prepared: PreparedAudit,
+    prepared: PreparedAudit | RefitAudit,
     rng: np.random.Generator,
     *,
     method: str,
@@ -82,14 +97,12 @@ def repair_release(
         draft, notes, judged = release, dropped, tables
         if setting:
             announce(f"Repairing with {setting}")
-            frame, told = setting.apply(release, rng)
+            judged, draft, told = repaired(tables, setting, rng)
             notes = [*dropped, *respelled(release), *told]
-            draft = release.with_values(frame, rng)
-            # The audit reads the cells as they would be written. Made-up labels cannot be compared
-            # with real ones, so their columns are checked for copied values, as text.
-            made_up = {str(note.column): "text" for note in told if note.event is Event.NEW_LABELS}
-            judged = with_release(tables, draft, made_up)
-        found = prepared.judge(judged, confidence=confidence(settings, setting), explain=counted)
+        judge = prepared.judge
+        if setting and isinstance(prepared, RefitAudit):
+            judge = partial(prepared.judge, change=lambda made: repaired(made, setting, rng)[0])
+        found = judge(judged, confidence=confidence(settings, setting), explain=counted)
         announce("Measuring quality")
         quality = meter.measure(draft.frame) if meter else None
         attempts[setting] = Attempt(setting, found, quality, counted)
@@ -98,7 +111,8 @@ def repair_release(
         return grade(found)
 
     setting = None if test(None) is Grade.PASS else choose(settings, test)
-    if setting and sum(table.frame.size for table in tables.values()) <= _SMALL:
+    is_quick = sum(table.frame.size for table in tables.values()) <= _SMALL
+    if setting and is_quick and isinstance(prepared, PreparedAudit):
         for other in (other for other in settings[0] if other not in attempts):
             test(other, counted=False)
     table, notes = drafts.get(setting, (None, []))

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tableleak.auditing import Assessment, Code, Finding, Standing
-from tableleak.report.words import counted, named
+from tableleak.report.words import REFIT, closeness, counted, named
 from tableleak.schema import Column
 
 _SPLIT_AGAIN = (
     "Split the real rows at random with `tableleak split`, then train the generator again."
+)
+_ONLY_ITS_INPUT = (
+    "Make sure that the generator trains afresh on the rows that it is given, with no saved model "
+    "and no other copy of the table."
 )
 
 
@@ -20,6 +24,7 @@ class Check:
     passed: bool
     message: str
     remedy: str | None = None
+    of_refits: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,11 @@ def describe_checks(found: Assessment) -> Iterator[Check]:
         yield Check("reference", True, told)
     for finding in found.findings:
         if words := _check(finding, found):
-            yield Check(finding.code.value, finding.standing is Standing.WITHIN, *words)
+            told, remedy = words
+            if finding.of_refits and finding.code is Code.CODING:
+                told = f"In the refits: {told[0].lower()}{told[1:]}"
+            passed = finding.standing is Standing.WITHIN
+            yield Check(finding.code.value, passed, told, remedy, finding.of_refits)
 
 
 def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None:
@@ -45,8 +54,8 @@ def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None
     faults, columns = int(finding.estimate.value), finding.columns
     match finding.code:
         case Code.HOLDOUT:
-            told = "Without a holdout only copies can be counted, and no release can pass."
-            return told, _SPLIT_AGAIN
+            told = "Without a holdout or a generator no attack can run, and no release can pass."
+            return told, REFIT
         case Code.OVERLAP if not faults:
             return (
                 "The holdout shares no more rows with the training table than chance would.",
@@ -59,6 +68,35 @@ def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None
                 f"{found.inputs['holdout'].rows:,} rows {what[finding.concerns]}. They were left "
                 "out of the holdout."
             ), _SPLIT_AGAIN
+        case Code.REPEATS:
+            return (
+                "The training table repeats rows, as weights or oversampling do. Each counted "
+                f"once, so {counted(faults, 'repeat')} of the real rows took no part."
+            ), None
+        case Code.SEEN:
+            whose = "rows that a refit left out" if finding.of_refits else "holdout"
+            return (
+                f"The generator seems to have seen the {whose}. {closeness(finding)}",
+                _ONLY_ITS_INPUT if finding.of_refits else _SPLIT_AGAIN,
+            )
+        case Code.INPUT_IGNORED:
+            how = {
+                "table": "yet they follow the whole table more closely than other people would",
+                "other": "nor are they like other real rows, so refits cannot show what it learnt",
+            }
+            return (
+                "The generator's releases do not follow the rows that it is given, "
+                f"{how[finding.concerns]}."
+            ), _ONLY_ITS_INPUT
+        case Code.SEED_IGNORED:
+            return (
+                "The generator makes the same draws in every refit, so they are no repeated trials."
+            ), "Make the generator use the seed that it is given, which is {seed} in a command."
+        case Code.PEOPLE if finding.of_refits:
+            return (
+                f"Many values of the identifier {columns[0]!r} are in several rows, so a refit "
+                "leaves out rows and not people."
+            ), _ask_about_people(columns[0])
         case Code.PEOPLE:
             return (
                 f"Many values of the identifier {columns[0]!r} are in both the training table and "

@@ -13,6 +13,7 @@ from tableleak.auditing import Assessment, Verdict
 from tableleak.auditing.checks import holdout_trust
 from tableleak.auditing.figures import Figures
 from tableleak.auditing.limits import attack_findings
+from tableleak.auditing.options import INFORMED
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath, check_outputs, read_json, write_json, write_text
 from tableleak.io.write import write_table
@@ -22,6 +23,7 @@ from tableleak.report import page, repair, terminal
 from tableleak.report.checks import Check, ColumnUse, describe_checks, describe_columns
 from tableleak.report.linked import describe_links, explain_linked
 from tableleak.report.notes import describe_notes
+from tableleak.report.refits import explain_refits
 from tableleak.report.verdict import explain_verdict
 from tableleak.stats.intervals import Estimate
 from tableleak.version import __version__
@@ -118,9 +120,8 @@ class AuditResult(Result, Figures):
         """Put an assessment into words."""
         checks = list(describe_links(found) if found.parts else describe_checks(found))
         tables = {name: cls.of(part, sources) for name, part in found.parts.items()}
-        reasons, advice = (
-            explain_linked(found, tables) if tables else explain_verdict(found, checks)
-        )
+        explain = explain_refits if found.refits else explain_verdict
+        reasons, advice = explain_linked(found, tables) if tables else explain(found, checks)
         return cls(
             **{each.name: getattr(found, each.name) for each in fields(Figures)},
             reasons=reasons,
@@ -170,6 +171,8 @@ class Trial:
     def of(cls, attempt: Attempt) -> Self:
         attacks, exact = attempt.audit.attacks, attempt.audit.copies.get("exact")
         aucs = {name: attack.auc for name, attack in attacks.items() if attack.auc}
+        tprs = [attacks[name].tpr_at_fpr["0.01"].value for name in aucs]
+        aucs.pop(INFORMED, None)  # Its AUC has no limit.
         strongest = max(aucs, key=lambda name: aucs[name].value, default=None)
         return cls(
             label=str(attempt.setting or "as it was"),
@@ -178,7 +181,7 @@ class Trial:
             verdict=attempt.audit.verdict,
             attack=strongest,
             auc=aucs[strongest] if strongest else None,
-            tpr=max((attacks[name].tpr_at_fpr["0.01"].value for name in aucs), default=None),
+            tpr=max(tprs, default=None),
             copies=exact.train_matched if exact else None,
             quality=attempt.quality,
         )

@@ -1,7 +1,7 @@
 """An audit result for the terminal. Nothing from the user is read as markup."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -9,6 +9,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from tableleak.auditing.figures import CopyCount
 from tableleak.report import linked, words
 from tableleak.report.words import interval, percent
 
@@ -35,10 +36,10 @@ def audit_summary(result: "AuditResult") -> RenderableType:
     parts = [verdict_summary(result)]
     if any(attack.status != "skipped" for attack in result.attacks.values()):
         parts += [Text(), _attacks(result)]
-    if result.copies:
-        parts += [Text(), _copies(result)]
+    for whose, others, copies, _ in words.copy_tables(result):
+        parts += [Text(), _copies(whose, others, copies)] if copies else []
     notes = [*_exposure(result), *words.input_notes(result), *words.method_notes(result)]
-    notes += [check.message for check in result.checks if check.name == "reference"]
+    notes += [check.message for check in result.checks if check.name in ("reference", "repeats")]
     return Group(*parts, bullets("Also", notes))
 
 
@@ -54,7 +55,7 @@ def verdict_summary(result: "AuditResult") -> RenderableType:
     verdict = result.verdict
     label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
     return Group(
-        Text.assemble(label, ": ", words.HEADLINES[verdict]),
+        Text.assemble(label, ": ", words.headline(result)),
         bullets("Why", result.reasons),
         bullets("What to do next", result.advice),
     )
@@ -98,10 +99,10 @@ def _attacks(result: "AuditResult") -> RenderableType:
     return Group(grid, Text(key, "dim"))
 
 
-def _copies(result: "AuditResult") -> RenderableType:
-    grid = table("Matched by the release", "Training rows", "Holdout rows")
+def _copies(whose: str, others: str, copies: Mapping[str, CopyCount]) -> RenderableType:
+    grid = table(f"Matched by {whose}", "Training rows", f"{others.capitalize()} rows")
     for kind in ("exact", "near", "close"):
-        title, count = words.COPY_ROWS[kind], result.copies[kind]
+        title, count = words.COPY_ROWS[kind], copies[kind]
         sides = (count.train_matched, count.train_rate), (count.holdout_matched, count.holdout_rate)
         grid.add_row(title, *(f"{n:,} ({percent(r.value)})" if r else "-" for n, r in sides))
     return grid
@@ -118,7 +119,7 @@ def _exposure(result: "AuditResult") -> Iterator[str]:
         yield (
             f"A model fitted on the release gets {found.column!r} ({found.hit}) for "
             f"{percent(found.train.value)} of training rows and "
-            f"{percent(found.holdout.value)} of holdout rows: a gap of "
+            f"{percent(found.holdout.value)} of {words.others(result)} rows: a gap of "
             f"{words.points(found.gap.value)} points "
             f"({interval(found.gap, words.points)})."
         )

@@ -8,8 +8,19 @@ from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.figures import CopyCount, Figures
 from tableleak.auditing.findings import SEARCHES
 from tableleak.auditing.limits import BOUNDED
+from tableleak.auditing.options import INFORMED
 from tableleak.report.checks import Check
-from tableleak.report.words import COPY_KINDS, counted, group_name, interval, named, percent
+from tableleak.report.words import (
+    COPY_KINDS,
+    REFIT,
+    closeness,
+    counted,
+    group_name,
+    interval,
+    named,
+    others,
+    percent,
+)
 
 REPAIR = "Repair the release with `tableleak protect`, and audit it again."
 
@@ -25,13 +36,15 @@ def explain_verdict(found: Figures, checks: Sequence[Check]) -> tuple[list[str],
         past = [finding for finding in found.findings if finding.standing is Standing.PAST]
         values = [*dict.fromkeys(f.columns[0] for f in _of(past, *_COPIES) if f.columns)]
         reasons = [*_leak_reasons(found, past, values), *caveats]
-        advice = ["Do not release this table as it is.", *[_remove(values)] * bool(values)]
+        what = "a table from this generator" if found.refits else "this table"
+        advice = [f"Do not release {what} as it is.", *[_remove(values)] * bool(values)]
         advice.append("Repair it with `tableleak protect`, or train the generator to overfit less.")
         advice += remedies
     else:
         unclear = [finding for finding in found.findings if finding.standing is Standing.UNCLEAR]
         doubts = [told for finding in unclear if (told := _doubt(found, finding, bool(caveats)))]
         reasons = [*caveats, *(reason for reason, _ in doubts), *_open_bounds(found, unclear)]
+        reasons += _supported(found, unclear)
         advice = [*remedies, *(remedy for _, remedy in doubts)]
         if signals := _signals(found):
             reasons.insert(len(caveats), f"A significant signal shows in {signals}.")
@@ -41,9 +54,11 @@ def explain_verdict(found: Figures, checks: Sequence[Check]) -> tuple[list[str],
     return [*dict.fromkeys(reasons)], [*dict.fromkeys(advice)]
 
 
+_UNSOUND = {Code.SEEN, Code.INPUT_IGNORED, Code.SEED_IGNORED, Code.PEOPLE, Code.CODING}
 _COPIES = (Code.COPIES, Code.COPY_GAP)
 _TESTS = dict.fromkeys(_COPIES, "the copy count") | {
     Code.ORDER: "the order of rows",
+    Code.CLOSENESS: "the values that rows share",
     Code.KEPT: "columns that were passed through",
 }
 
@@ -56,23 +71,32 @@ def _remove(columns: Sequence[str]) -> str:
     return f"Remove the values of {named(columns)} from the release, wherever they stand."
 
 
-def _against_holdout(count: CopyCount, unit: str) -> str:
+def _against_holdout(found: Figures, count: CopyCount, unit: str) -> str:
     ours = f"{count.train_matched:,} distinct training {unit} ({percent(count.train_rate.value)})"
     if count.holdout_rate is None:
         return f"{ours}, far more than real {unit} match one another."
-    return f"{ours}, against {percent(count.holdout_rate.value)} of the holdout's."
+    theirs = "those left out" if found.refits else "the holdout's"
+    return f"{ours}, against {percent(count.holdout_rate.value)} of {theirs}."
 
 
 def _pass_reasons(found: Figures) -> Iterator[str]:
     tolerance = found.settings.tolerance
     ran = [name for name, attack in found.attacks.items() if attack.status == "ran"]
+    ran = [name for name in ran if name != INFORMED]
     which = f"all {len(ran)} attacks" if len(ran) > 3 else " and ".join(ran)
     yield (
         f"With {100 * found.settings.confidence:.3g}% confidence in each bound, {which} kept to "
         f"an AUC of {0.5 - tolerance.auc:.2f} to {0.5 + tolerance.auc:.2f}, and found at most "
         f"{percent(tolerance.tpr)} of the training rows at 1% false positives."
     )
-    yield "The release matches training rows no more than the tolerance allows over holdout rows."
+    if found.refits:
+        informed = found.attacks[INFORMED].tpr_at_fpr["0.01"]
+        bounds = interval(informed, percent)
+        yield f"The informed attacker found {percent(informed.value)} there ({bounds})."
+    yield (
+        f"{_release(found)} matches training rows no more than the tolerance allows over "
+        f"{others(found)} rows."
+    )
     if signals := _signals(found):
         yield f"A real signal, within the tolerance, shows in {signals}."
     if share := found.explanation.smallest_share_caught:
@@ -80,6 +104,26 @@ def _pass_reasons(found: Figures) -> Iterator[str]:
             f"Had {percent(share)} of the release been verbatim copies, each of another training "
             "row, the audit would say leak."
         )
+
+
+def _release(found: Figures) -> str:
+    return "A refit's release" if found.refits else "The release"
+
+
+def _supported(found: Figures, unclear: Sequence[Finding]) -> Iterator[str]:
+    """Yield the bounds that hold, though they do not make a pass."""
+    aucs, tprs = (_of(found.findings, code) for code in (Code.AUC, Code.TPR))
+    codes, bounds = [finding.code for finding in unclear], []
+    # With a holdout that differs, or that the generator saw, the attacks' bounds mean little.
+    is_sound = holdout_trust(codes) is Trust.FULLY and not {*codes} & _UNSOUND
+    if aucs and tprs and is_sound:
+        auc, tpr = (max(f.estimate.high for f in each) for each in (aucs, tprs))
+        bounds.append(f"no attack has an AUC above {math.ceil(100 * min(auc, 1)) / 100:.2f}")
+        bounds.append(f"none finds more than {percent(min(tpr, 1))} at 1% false positives")
+    if exact := found.copies.get("exact"):
+        bounds.append(f"at most {percent(exact.train_rate.high)} of training rows are copied whole")
+    if bounds:
+        yield f"What the data does support: {'; '.join(bounds)}."
 
 
 def _signals(found: Figures) -> str:
@@ -92,10 +136,11 @@ def _search_result(finding: Finding) -> str:
     """Return what a search for a few people, a group or a line-up of rows has found."""
     name, value = finding.concerns, finding.estimate.value
     if finding.code is Code.TAIL:
+        over = " over all refits" * finding.of_refits
         return (
-            f"The {name} attack picks out {counted(finding.people[0], 'member')} while wrongly "
-            f"accusing {counted(finding.people[1], 'other')}: members about {value:.0f} times as "
-            f"often as others, where the tolerance is {finding.limit:g}."
+            f"The {name} attack picks out {counted(finding.people[0], 'member')}{over} while "
+            f"wrongly accusing {counted(finding.people[1], 'other')}: members about {value:.0f} "
+            f"times as often as others, where the tolerance is {finding.limit:g}."
         )
     if finding.code is Code.GROUP:
         return (
@@ -117,13 +162,14 @@ def _search_result(finding: Finding) -> str:
 
 def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Iterator[str]:
     for name in values:
-        rates = _against_holdout(found.copied_values[name], "values")
-        yield f"The release repeats training values of column {name!r}: {rates}"
+        rates = _against_holdout(found, found.copied_values[name], "values")
+        yield f"{_release(found)} repeats training values of column {name!r}: {rates}"
     most = 0  # The first way of matching is told, and any later one that finds many more rows.
     for way in (finding.concerns for finding in _of(past, *_COPIES) if not finding.columns):
         if (count := found.copies[way]).train_matched > 1.5 * most:
             most = count.train_matched
-            yield f"The release has {COPY_KINDS[way]} of {_against_holdout(count, 'rows')}"
+            rates = _against_holdout(found, count, "rows")
+            yield f"{_release(found)} has {COPY_KINDS[way]} of {rates}"
     if aucs := _of(past, Code.AUC):
         # An attack that learns turns a gap round members into a high AUC, which hides the cause.
         plain = [
@@ -134,12 +180,16 @@ def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Ite
         name, auc = worst.concerns, worst.estimate.value
         also = f" The AUCs of {len(aucs)} attacks are past the tolerance." if len(aucs) > 1 else ""
         yield (
-            f"The {name} attack tells training rows from holdout rows: AUC {auc:.2f}, where 0.50 "
-            f"is guessing.{also}"
+            f"The {name} attack tells training rows from {others(found)} rows: AUC {auc:.2f}, "
+            f"where 0.50 is guessing.{also}"
             if auc > 0.5
-            else f"Training rows are further from the release than holdout rows ({name} AUC "
-            f"{auc:.2f}). Deleting rows that match does this, and so does swapping the training "
-            "table and the holdout."
+            else f"Training rows are further from the release than {others(found)} rows ({name} "
+            f"AUC {auc:.2f}). Deleting rows that match does this"
+            + (
+                "."
+                if found.refits
+                else ", and so does swapping the training table and the holdout."
+            )
         )
     if tprs := _of(past, Code.TPR):
         worst = max(tprs, key=lambda finding: finding.estimate.value)
@@ -148,6 +198,7 @@ def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Ite
             "training rows while wrongly accusing at most 1% of other rows; the tolerance is "
             f"{percent(worst.limit)}."
         )
+    yield from map(closeness, _of(past, Code.CLOSENESS))
     tails, groups, orders, kept = (_of(past, code) for code in SEARCHES)
     if tails and not (most or tprs):
         yield _search_result(min(tails, key=lambda finding: (finding.p, -finding.estimate.low)))
@@ -181,7 +232,7 @@ def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, st
             count = found.copied_values[finding.columns[0]]
             return (
                 f"The release may repeat real values of {named(finding.columns)}: it has "
-                + _against_holdout(count, "values")
+                + _against_holdout(found, count, "values")
             ), _remove(finding.columns)
         case Code.LONE_COPIES:
             return (
@@ -189,20 +240,24 @@ def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, st
                 f"{counted(int(finding.estimate.value), 'training row')}."
             ), REPAIR
         case Code.COPY_GAP:
+            rates = _against_holdout(found, found.copies[name], "rows")
             return (
-                f"The release has verbatim copies of {_against_holdout(found.copies[name], 'rows')}"
+                f"{_release(found)} has verbatim copies of {rates}"
                 " That is more than chance, but the table has too many duplicates to show how much."
             ), REPAIR
         case Code.BEYOND_CHANCE if finding is _of(found.findings, Code.BEYOND_CHANCE)[0]:
-            count = found.copies[name]
+            count, whose = found.copies[name], others(found)
             seen = count.holdout_rate and count.holdout_rate.value > count.train_rate.value / 2
             return (
-                f"The release has {COPY_KINDS[name]} of {count.train_matched:,} training and "
-                f"{count.holdout_matched:,} holdout rows, more than real rows match one another."
-            ), "Make sure that the generator never saw the holdout." if seen else REPAIR
+                f"{_release(found)} has {COPY_KINDS[name]} of {count.train_matched:,} training "
+                f"and {count.holdout_matched:,} {whose} rows, more than real rows match one "
+                "another."
+            ), f"Make sure that the generator never saw the {whose} rows." if seen else REPAIR
         case code if code in SEARCHES:
             unsure = " That may be luck, after so many tests." * (not finding.is_significant)
             return _search_result(finding) + unsure, REPAIR
+        case Code.CLOSENESS:
+            return closeness(finding), REPAIR
         case Code.REPEATED_ROWS:
             return (
                 f"The release repeats {counted(int(finding.estimate.value), 'training row')} far "
@@ -213,7 +268,7 @@ def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, st
             return (
                 f"A model fitted on the release predicts {told.column!r} for "
                 f"{percent(told.train.value)} of training rows, but only for "
-                f"{percent(told.holdout.value)} of holdout rows."
+                f"{percent(told.holdout.value)} of {others(found)} rows."
             ), REPAIR
     return None
 
@@ -226,11 +281,11 @@ def _more_people(found: Figures) -> list[str]:
     unit = "people" if settings.group else "rows"
     again = f"Audit again with about {needed:,} {unit} each in training table and holdout."
     if settings.attacked_rows == settings.real_rows:
-        return [again]
+        return [again, REFIT]
     rows = math.ceil(2 * needed * settings.attacked_rows / sum(scored))
     sample = f"The attacks saw a sample of the rows. Raise --max-rows to {rows:,}."
     smaller = min(found.inputs["train"].rows, found.inputs["holdout"].rows)
-    return [sample] if 2 * smaller >= rows else [again, sample]
+    return [sample] if 2 * smaller >= rows else [again, sample, REFIT]
 
 
 def _sides(found: Figures) -> tuple[int, int]:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from tableleak.auditing.figures import Figures
-from tableleak.auditing.findings import Code, Standing, worst_standing
+from tableleak.auditing.closeness import SHARED
+from tableleak.auditing.figures import CopyCount, Figures
+from tableleak.auditing.findings import Code, Finding, Standing, worst_standing
 from tableleak.stats.intervals import Estimate
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ HEADLINES = {
     "pass": "These attacks found no leak beyond the tolerance.",
     "inconclusive": "This audit can neither show a leak nor rule one out.",
 }
+REFIT = (
+    "If you can run the generator again, pass it with --generator. Refitting it on random parts of "
+    "the rows gives a verdict from a few hundred rows, and needs no holdout."
+)
 ATTACK_SUMMARIES = {
     "levatt": "digits in common",
     "gen-lra": "local likelihood ratio",
@@ -55,6 +60,7 @@ ATTACK_SUMMARIES = {
     "person-columns": "whole people, by a few summaries",
     "person-learned": "whole people, by all signals",
     "learned": "many signals, weighed on other rows",
+    "informed": "each person, against the other refits",
 }
 
 
@@ -86,8 +92,45 @@ def named(columns: Sequence[str], most: int = 5) -> str:
     return f"column{'s' if len(columns) > 1 else ''} {listed}{more}"
 
 
+def headline(result: Figures) -> str:
+    if result.verdict == "leak" and result.refits and result.refits.release != "leak":
+        return "The generator gives away rows that it is trained on."
+    return HEADLINES[result.verdict]
+
+
+def others(result: Figures) -> str:
+    """Return the word for the rows that the attacks set against the training rows."""
+    return "left-out" if result.refits else "holdout"
+
+
+def copy_tables(
+    result: Figures,
+) -> list[tuple[str, str, dict[str, CopyCount], dict[str, CopyCount]]]:
+    """Return whose copies were counted, against which rows, and the counts of rows and values."""
+    own = "the release", "holdout", result.copies, result.copied_values
+    if (refits := result.refits) is None:
+        return [own]
+    mean = "a refit, on average", "left-out", refits.copies, refits.copied_values
+    return [own, mean] if refits.release else [mean]
+
+
 def group_name(column: str, group: str) -> str:
     return f"the group {group!r}" + f" of column {column!r}" * bool(column)
+
+
+def closeness(finding: Finding) -> str:
+    """Return how a release is closer to real rows than other real rows are."""
+    whose = "an unseen row" if finding.code is Code.SEEN else "a training row"
+    how = "share rare values with" if finding.concerns == SHARED else "lie unusually near to"
+    if finding.people:
+        return (
+            f"{finding.people[0]:,} synthetic rows {how} {whose}, where {finding.people[1]:,} "
+            "would if they were other real rows."
+        )
+    return (
+        f"Synthetic rows {how} {whose} more than other real rows do: AUC "
+        f"{finding.estimate.value:.2f}, where 0.50 is alike."
+    )
 
 
 def standing(result: Figures, attack: str) -> Standing:
@@ -129,8 +172,15 @@ def sample_note(result: Figures) -> list[str]:
 def method_notes(result: Figures) -> list[str]:
     """Which rows were scored, and against what."""
     settings, told = result.settings, sample_note(result)
+    if refits := result.refits:
+        told.append(
+            f"The attacks' figures are means over {refits.count} refits of {refits.generator!r}. "
+            "The informed attacker has seen the other refits and knows who was in them; only the "
+            "tail of its ROC curve is held to the tolerance."
+        )
     if settings.reference == "set aside":
-        told.append("A third of the holdout stood in for a reference table, where one was needed.")
+        whose = "each refit's left-out rows" if refits else "the holdout"
+        told.append(f"A third of {whose} stood in for a reference table, where one was needed.")
     if settings.group:
         told.append(f"Rows were scored and permuted by person, as named in {settings.group!r}.")
     return told

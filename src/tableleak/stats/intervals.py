@@ -1,6 +1,7 @@
 """Estimates with intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -15,6 +16,11 @@ class Estimate:
     value: float
     low: float
     high: float
+
+    def stretched(self, factor: float, least: float = -np.inf, most: float = np.inf) -> Self:
+        """Return it with its bounds that many times as far from the value, within a range."""
+        low, high = (self.value + factor * (bound - self.value) for bound in (self.low, self.high))
+        return replace(self, low=max(low, least), high=min(high, most))
 
 
 def z_score(level: float) -> float:

@@ -7,7 +7,7 @@ the members' share of that weight: ranks give the AUC, and a mark on the top sco
 import numpy as np
 from scipy import special
 
-from tableleak.arrays import Bools, Floats
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.kernels.permute import subset_sums
 from tableleak.stats.roc import ranks
 
@@ -48,18 +48,26 @@ def strength(weights: Floats, sums: Floats, members: int) -> Floats:
 
 
 def adjusted_p_values(
-    weights: Floats, is_member: Bools, rng: np.random.Generator, among: int = 1
+    weights: Floats,
+    is_member: Bools,
+    rng: np.random.Generator,
+    among: int = 1,
+    blocks: Ints | None = None,
 ) -> Floats:
     """For each column, the chance that any column is as strong if labels are exchangeable.
 
     A test that is one `among` many gets more permutations, so that it can still reach its level.
+    With `blocks`, which numbers each person's block, labels are permuted within each block.
     """
     members = int(is_member.sum())
     observed = strength(weights, weights[is_member].sum(axis=0), members) - 1e-7
 
+    parts = [slice(None)] if blocks is None else [blocks == b for b in np.unique(blocks)]
+
     def maxima(draws: int) -> Floats:
-        sums = subset_sums(weights, min(members, len(weights) - members), draws, rng)
-        sums = sums if 2 * members <= len(weights) else weights.sum(axis=0) - sums
+        sums = np.sum(
+            [_null_sums(weights[p], int(is_member[p].sum()), draws, rng) for p in parts], 0
+        )
         strongest: Floats = strength(weights, sums, members).max(axis=1)
         return strongest
 
@@ -68,3 +76,8 @@ def adjusted_p_values(
         null = np.concatenate([null, maxima(PERMUTATIONS * ((among + 2) // 3) - _FIRST_ROUND)])
     result: Floats = (1 + (null[:, None] >= observed).sum(axis=0)) / (1 + len(null))
     return result
+
+
+def _null_sums(weights: Floats, members: int, draws: int, rng: np.random.Generator) -> Floats:
+    sums = subset_sums(weights, min(members, len(weights) - members), draws, rng)
+    return sums if 2 * members <= len(weights) else weights.sum(axis=0) - sums

@@ -1,0 +1,266 @@
+"""The audit of a generator by its refits, and of a release by what they show."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from types import TracebackType
+from typing import Self
+
+import numba
+import numpy as np
+
+from tableleak.attacks import Evidence, Parts
+from tableleak.attacks.evidence import stack
+from tableleak.auditing import limits
+from tableleak.auditing.attacking import Scored, row_budget
+from tableleak.auditing.checks import Trust, check_roles
+from tableleak.auditing.closeness import closeness_findings
+from tableleak.auditing.figures import Assessment, CopyCount, Explanation, Refits
+from tableleak.auditing.findings import Code, Finding, Standing, decide
+from tableleak.auditing.groups import Grouping, groupings
+from tableleak.auditing.identifiers import row_counters
+from tableleak.auditing.options import CONFIDENCE, INFORMED
+from tableleak.auditing.prepared import PreparedAudit
+from tableleak.auditing.refits.checkpoint import Checkpoint
+from tableleak.auditing.refits.informed import informed_scores
+from tableleak.auditing.refits.margins import Values
+from tableleak.auditing.refits.plan import draw_parts, find_people, refit_count
+from tableleak.auditing.refits.pooling import Pooled
+from tableleak.auditing.refits.provenance import provenance_findings
+from tableleak.auditing.refits.response import input_findings, seed_findings
+from tableleak.auditing.refits.risk import risk_scores
+from tableleak.auditing.refits.running import Generator, checked, make_releases
+from tableleak.auditing.refits.scoring import Refit, score_refit, trace_release
+from tableleak.auditing.refits.workers import run_all
+from tableleak.auditing.release import describe_inputs, describe_settings
+from tableleak.auditing.repeats import repeats_note
+from tableleak.auditing.tails import tail_findings
+from tableleak.auditing.views import among_views
+from tableleak.errors import InputError
+from tableleak.progress import announce
+from tableleak.schema import Tables
+
+Change = Callable[[Tables], Tables]
+"""Gives the same real tables with a changed release, as a repair at one setting does."""
+
+
+class RefitAudit:
+    """Runs the generator once for each part, and judges those releases any number of times.
+
+    Use it in a `with` block. If that ends in an error, the releases made so far are kept for the
+    next run, and otherwise they are removed.
+    """
+
+    def __init__(self, tables: Tables, prepared: PreparedAudit, generator: Generator) -> None:
+        self.tables, self.prepared, self.generator = tables, prepared, generator
+        self.options, self.tolerance = prepared.options, prepared.tolerance
+        self.threads = self.options.get("workers")
+        if self.threads is not None and not (isinstance(self.threads, int) and self.threads > 0):
+            raise InputError("--workers must be a whole number, 1 or more.")
+        self.real = real = PreparedAudit(tables, self.options, prepared.seed, roles=["train"])
+        self.people = find_people(real, tables)
+        real.pool = self.people.pool
+        count = self.options.get("refits")
+        count = refit_count(self.people.number, self.tolerance) if count is None else count
+        self.size = len(tables.get("synthetic", tables["train"]))
+        self.parts = draw_parts(self.people, count, self.size / len(tables["train"]), real.rng)
+        self.features = stack(tables, real.roles, real.order)
+        if not self.features:
+            raise InputError("Refitting needs a column of numbers, categories or dates.")
+        most = self.options.get("max_rows") or row_budget(self.features, self.size)
+        self.attacked = real.pool.some_rows(real.rng, most)
+        self.attacked &= real.pool.some_people(real.rng, members=most, others=0)
+        identity = [(part.size, part.seed, part.rows.tobytes()) for part in self.parts]
+        self.checkpoint = Checkpoint(tables["train"].fingerprint, generator.identity, identity)
+        self._releases: list[Tables] = []
+        self._response: list[Finding] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is None:
+            self.checkpoint.remove()
+        elif isinstance(error, InputError) and not self.checkpoint.is_empty:
+            raise InputError(
+                str(error),
+                f"The refits that ended are kept in {self.checkpoint.folder}, which only you can "
+                "read. Run the same audit again to go on, or remove that folder.",
+            ) from None
+
+    @property
+    def releases(self) -> list[Tables]:
+        """The real tables with each refit's release. The generator runs on first use."""
+        if not self._releases:
+            threads = self.threads or (_cores() if self.generator.is_parallel else 1)
+            where = self.checkpoint, threads, self.options.get("scheduler")
+            self._releases = make_releases(self.generator, self.tables, self.parts, *where)
+        return self._releases
+
+    def make_release(self, seed: int) -> Tables:
+        """Return the real tables with a release that the generator makes from all training rows."""
+        announce("Making the release")
+        try:
+            release = self.generator(self.tables["train"], self.size, seed)
+        finally:
+            self.generator.stop()
+        return checked(self.tables, release, self.size)
+
+    def judge(
+        self,
+        tables: Tables,
+        *,
+        confidence: float = CONFIDENCE,
+        explain: bool = True,
+        change: Change | None = None,
+    ) -> Assessment:
+        """Judge the generator, followed by any `change`, and the release of `tables` if it has one.
+
+        That release must have had the same change.
+        """
+        explain = explain and self.options.get("explain", True)
+        own = None
+        if "synthetic" in tables:
+            own = self.prepared.judge(tables, confidence=confidence, explain=explain)
+        releases = self.releases if change is None else [*map(change, self.releases)]
+        refits = self._score(releases, explain)
+        found = self._pool(releases[0], refits, confidence, explain)
+        found = replace(found, inputs=describe_inputs(tables))
+        return found if own is None else self._with_release(found, own, tables, refits)
+
+    def _score(self, releases: Sequence[Tables], explain: bool) -> list[Refit]:
+        jobs = {
+            number: partial(score_refit, self.real, tables, part, self.attacked, explain)
+            for number, (tables, part) in enumerate(zip(releases, self.parts, strict=True))
+        }
+        where = self.threads or _cores(), self.options.get("scheduler")
+        scored = dict(run_all("Attacking the refits", jobs, *where))
+        return [scored[number] for number in jobs]
+
+    def _pool(
+        self, first: Tables, refits: Sequence[Refit], confidence: float, explain: bool
+    ) -> Assessment:
+        rng, tolerance = np.random.default_rng([self.real.seed, len(refits)]), self.tolerance
+        pooled = Pooled(refits, tolerance, rng)
+        announce("Setting each person against the other refits")
+        scored: dict[str, Scored] = pooled.scored | {
+            INFORMED: informed_scores(refits, self.attacked, rng)
+        }
+        results = pooled.attacks(scored) | pooled.unscored
+        attacks = {name: results[name] for name in (*(a.name for a in self.real.attacks), *results)}
+        announce("Working out who and what leaks")
+        (copies, values), groups = pooled.copies(), pooled.groups(self._groupings())
+        disclosure = [*pooled.disclosure()]
+        measured = limits.attack_findings(attacks, tolerance, Trust.FULLY)
+        findings = [
+            *self._checks(refits),
+            *pooled.single_findings(),
+            *limits.value_findings(values, tolerance, Trust.FULLY),
+            *limits.copy_findings(copies, tolerance, Trust.FULLY),
+            # Any useful model of a small table moves the informed attacker's AUC.
+            *(f for f in measured if (f.code, f.concerns) != (Code.AUC, INFORMED)),
+            *tail_findings(scored, pooled.is_member, tolerance),
+            *groups.findings,
+            *limits.disclosure_findings(disclosure, tolerance),
+        ]
+        findings = [replace(f, of_refits=True) for f in limits.at_confidence(findings, confidence)]
+        verdict, attacked = decide(findings), refits[0].attacked
+        set_aside = bool(refits[0].aside.any())
+        return Assessment(
+            verdict=verdict,
+            findings=findings,
+            attacks=attacks,
+            copies=copies,
+            copied_values=values,
+            explanation=Explanation(
+                INFORMED,
+                pooled.columns(),
+                groups.exposed,
+                disclosure=disclosure,
+                small_groups=groups.too_small,
+            ),
+            rows_needed=None,
+            inputs={},
+            settings=describe_settings(self.real, first, set_aside, len(attacked), confidence),
+            scores=risk_scores(self.people, self.attacked, scored, refits) if explain else None,
+            schema=first.schema,
+            counters=row_counters(first),
+            refits=Refits(
+                self.generator.name, len(refits), self.people.number, verdict, copies, values
+            ),
+        )
+
+    def _checks(self, refits: Sequence[Refit]) -> Iterator[Finding]:
+        part, real = self.parts[0], self.real
+        left_out = np.flatnonzero(~part.is_member[self.people.of_row])
+        yield from check_roles(self.tables, [part.rows, left_out])
+        yield from repeats_note(len(real.order) - len(real.pool))
+        yield from seed_findings(refits[0].traces.values, refits[1].traces.values)
+        yield from closeness_findings([refit.closeness for refit in refits], Code.SEEN)
+        # A change could blur what the generator's own releases show, so those are looked at.
+        if self._response is None:
+            members = [refit.pool.is_member for refit in refits]
+            values = [self._values(tables) for tables in self.releases]
+            self._response = [*input_findings(values, members, self.people.number)]
+        yield from self._response
+
+    def _values(self, tables: Tables) -> Values:
+        real, made = self.real, np.arange(len(tables["synthetic"]))
+        features = stack(tables, real.roles, real.order)
+        return Values.of(features, real.pool.rows, len(real.order) + made)
+
+    def _groupings(self) -> list[Grouping]:
+        pool, labels = self.real.pool.keep(self.attacked), None
+        if self.options.get("show_labels"):
+            labels = self.tables.aligned("train").take(self.real.order)
+        evidence = Evidence(self.features, Parts(pool.rows, pool.rows, pool.rows[:0]))
+        return [*groupings(evidence, pool.first_rows, self.real.named, labels)]
+
+    def _with_release(
+        self, found: Assessment, own: Assessment, tables: Tables, refits: Sequence[Refit]
+    ) -> Assessment:
+        """Add a release's own audit. The refits stand in for the bounds that it cannot give."""
+        announce("Setting the release against the refits")
+        size = max(refit.traces.values.synthetic for refit in refits)
+        if size > 1.1 * self.size:
+            raise InputError(
+                f"The generator made {size:,} rows, and the release has only {self.size:,}, so the "
+                "two cannot be compared. Let it make as many rows as it is asked for."
+            )
+        given = trace_release(self.real, tables, self.attacked, size)
+        # Two audits are two chances of a false alarm, so each has half of the level.
+        found, own = (replace(among_views(each, 2), rows_needed=None) for each in (found, own))
+        assert found.refits
+        theirs = found.findings
+        ours = [f for f in own.findings if not _is_settled(f, found.copies)]
+        ours += provenance_findings(given, refits)
+        scores = found.scores
+        if scores is not None and own.scores is not None:
+            scores = own.scores[["train_row", "synthetic_row", "copy"]].merge(scores, how="right")
+        return replace(
+            found,
+            verdict=decide([*theirs, *ours]),
+            findings=[*theirs, *ours],
+            copies=own.copies,
+            copied_values=own.copied_values,
+            scores=scores,
+            schema=own.schema,
+            counters=own.counters,
+            refits=replace(found.refits, verdict=decide(theirs), release=decide(ours)),
+        )
+
+
+def _is_settled(finding: Finding, copies: dict[str, CopyCount]) -> bool:
+    """Tell whether the refits answer a doubt that a release's own audit leaves."""
+    if finding.code in (Code.HOLDOUT, Code.NO_ATTACK):
+        return True
+    if finding.code is Code.LONE_COPIES and not finding.columns:
+        return copies["exact"].holdout_matched > 0  # So chance does make copies in this table.
+    is_wide = finding.code in limits.BOUNDED and finding.standing is Standing.UNCLEAR
+    return is_wide and not finding.is_signal and not finding.columns
+
+
+def _cores() -> int:
+    return int(numba.config.NUMBA_NUM_THREADS)

@@ -1,0 +1,127 @@
+"""Any generator as refits run it: trained afresh each time, and with errors that quote no cell."""
+
+import copy
+import os
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tableleak.errors import InputError
+from tableleak.generators import GENERATORS, Generator, make_generator
+from tableleak.generators.command import CommandGenerator
+from tableleak.generators.options import Seconds, check_options
+from tableleak.io.read import read_cells
+from tableleak.schema import Table
+
+GeneratorSource = str | Sequence[str] | Generator | Callable[[pd.DataFrame, int, int], Any]
+"""A command, the name of one of our generators, a generator object, or a function."""
+
+TIMEOUT = 3_600
+"""The seconds that one run may take, unless the user says otherwise."""
+
+
+def refittable(source: GeneratorSource, timeout: float | None = None) -> "Command | InProcess":
+    """Return what the user gave as something to call with a table, a row count and a seed."""
+    limit = TIMEOUT if timeout is None else timeout
+    check_options({"timeout": limit}, {"timeout": Seconds})
+    ours = [name for name in GENERATORS if name != "command"]
+    if isinstance(source, str) and source in ours:
+        return InProcess(make_generator(source), source, limit)
+    if isinstance(source, str) and len(source.split()) < 2:
+        raise InputError(
+            "--generator takes a command, such as 'python make.py {train} {out} {rows} {seed}', or "
+            f"one of: {', '.join(ours)}."
+        )
+    if isinstance(source, str | list | tuple):
+        return Command(CommandGenerator(source, timeout=limit))
+    if isinstance(source, CommandGenerator):
+        return Command(source)
+    if isinstance(source, Generator) or callable(source):
+        return InProcess(source, getattr(source, "__name__", type(source).__name__), limit)
+    raise InputError("The generator must be a command, a name, or a function f(train, rows, seed).")
+
+
+class Command:
+    """A program. Each run has a private folder of its own, so several can go on at once."""
+
+    is_parallel = True
+
+    def __init__(self, model: CommandGenerator) -> None:
+        self.model, self.running = model, list[CommandGenerator]()
+        self.identity = repr((model.command, model.options, model.folder))
+        # Other words may be secrets, and a report is shown to others.
+        files = [word for word in model.command[1:] if os.path.isfile(model.folder / word)]  # noqa: PTH113
+        self.name = " ".join(Path(word).name for word in (model.command[0], *files[:1]))
+
+    def __call__(self, train: Table, rows: int, seed: int) -> pd.DataFrame:
+        self.running.append(run := copy.copy(self.model).fit(train, seed=seed))
+        try:
+            return run.whole_output(rows, seed=seed)
+        finally:
+            self.running.remove(run)
+            run.close()
+
+    def stop(self) -> None:
+        for run in [*self.running]:
+            run.close()
+
+
+class InProcess:
+    """A function or a generator object. It may use global random state, so runs take turns."""
+
+    is_parallel = False
+
+    def __init__(self, source: Any, name: str, timeout: float) -> None:
+        self.source, self.name, self.timeout = source, name, timeout
+        self.identity = f"{getattr(source, '__module__', '')}.{name}"
+
+    def __call__(self, train: Table, rows: int, seed: int) -> pd.DataFrame:
+        outcome: list[Any] = []
+
+        def run() -> None:
+            try:
+                outcome.append(self._release(train, rows, seed))
+            except BaseException as error:
+                outcome.append(error)
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        thread.join(self.timeout)
+        if not outcome:
+            raise InputError(
+                f"The generator ran past its time limit of {self.timeout:g} seconds. If it needs "
+                "longer, raise --timeout."
+            )
+        if isinstance(made := outcome[0], KeyboardInterrupt):
+            raise made
+        if isinstance(made, BaseException):
+            raise self._fault(made)
+        if isinstance(made, pd.DataFrame):
+            return made.copy()
+        if not hasattr(made, "__arrow_c_stream__"):
+            raise InputError(f"The generator returned a {type(made).__name__}, and no data frame.")
+        return read_cells(made, "synthetic")
+
+    def _release(self, train: Table, rows: int, seed: int) -> object:
+        if isinstance(self.source, Generator):
+            return copy.deepcopy(self.source).fit(train, seed=seed).sample(rows, seed=seed)
+        return self.source(train.to_pandas().copy(), rows, seed)
+
+    def _fault(self, error: BaseException) -> InputError:
+        if isinstance(error, InputError):
+            return InputError("The generator failed.", str(error))
+        steps = [s for s in traceback.extract_tb(error.__traceback__) if s.filename != __file__]
+        if not steps and isinstance(error, TypeError):
+            return InputError("The generator must take three arguments: f(train, rows, seed).")
+        where = f" at line {steps[0].lineno} of {Path(steps[0].filename).name}" if steps else ""
+        return InputError(
+            f"The generator raised {type(error).__name__}{where}. Its message is withheld, since "
+            "it may quote your data: call it on four fifths of the rows to see it."
+        )
+
+    def stop(self) -> None:
+        """Do nothing, since Python cannot end a thread."""
