@@ -1,5 +1,6 @@
 """Splitting real rows before a generator is trained."""
 
+import hashlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Ints
+from tableleak.arrays import Floats, Ints
 from tableleak.errors import InputError
 from tableleak.io.arrow import without_unused_categories
 from tableleak.io.origin import origin_of
@@ -17,9 +18,11 @@ from tableleak.schema.features import label_codes
 from tableleak.schema.file import SchemaSource, read_schema_file
 from tableleak.schema.linked import join_people, person_key, read_linked
 from tableleak.schema.links import Frames, find_layout
+from tableleak.schema.parse import column_key
 from tableleak.schema.reading import Reading
 from tableleak.schema.table import column_position
 from tableleak.seeds import seeded
+from tableleak.spelling.cells import label_keys
 
 
 class Split(NamedTuple):
@@ -45,6 +48,9 @@ def split(
     `holdout` and `reference` are shares of the rows or, with `group`, of the people named in that
     column, whose rows stay together. A `schema` file's person is the default for `group`. Linked
     tables, as a folder or a dict, are split by person, and every part gets the lookup tables whole.
+
+    A person's part depends on their key and the seed alone, so it stays the same when rows are
+    added or another table is split by the same key. The shares are then met only on average.
     """
     if not (holdout > 0 and reference >= 0 and holdout + reference < 1):
         raise InputError("The holdout and reference shares must be positive and add up to under 1.")
@@ -54,12 +60,12 @@ def split(
     if schema is not None:
         group = group or read_schema_file(schema).person
     raw = read_cells(data, "input", encoding)
-    units: Ints = np.arange(len(raw))
-    if group is not None:
-        units = people(raw.iloc[:, column_position(list(raw.columns), group, "--group")])
-    count = int(units.max()) + 1
-    place = seeded(seed).permutation(count)[units]
-    part = np.digitize(place, [round(holdout * count), round((holdout + reference) * count)])
+    count, edges = len(raw), np.array([holdout, holdout + reference])
+    if group is None:
+        part = np.digitize(seeded(seed).permutation(count), np.round(edges * count))
+    else:
+        keys = raw.iloc[:, column_position(list(raw.columns), group, "--group")]
+        count, part = int(people(keys).max()) + 1, np.digitize(_lots(keys, seed), edges)
     if not (part == 0).any() or not (part == 2).any():
         raise InputError(f"{count} {'people' if group else 'rows'} are too few to split.")
     return Split(*(_part(raw, np.flatnonzero(part == number)) for number in (2, 0, 1)))
@@ -89,6 +95,28 @@ def _split_linked(
         }
         for chosen in by_key(rows.reset_index(drop=True))
     )
+
+
+def _lots(keys: pd.Series, seed: int) -> Floats:
+    """Return a number from 0 to 1 for each row, drawn by a hash of its key and the seed.
+
+    Keys that are equal as labels, such as `007` and `7`, draw alike. A blank one draws on its own.
+    """
+    drawn = seeded(seed).random(len(keys))
+    codes, labels = label_keys(keys)
+    texts = labels.to_pylist()
+    digests = b"".join(hashlib.sha256(f"{seed}:{text}".encode()).digest()[:8] for text in texts)
+    by_key = (np.frombuffer(digests, ">u8") >> 11) / 2**53
+    return np.where(np.array([not text for text in texts])[codes], drawn, by_key[codes])
+
+
+def count_people(part: pd.DataFrame | Frames, group: str | None) -> int:
+    """Return how many people a part of a split has. With no `group`, each row is one."""
+    frames = [part] if isinstance(part, pd.DataFrame) else part.values()
+    if group is None:
+        return max(map(len, frames))
+    keys = [f[name] for f in frames for name in f if column_key(str(name)) == column_key(group)]
+    return int(people(pd.concat([own.astype("str") for own in keys])).max(initial=-1)) + 1
 
 
 def people(column: pd.Series) -> Ints:

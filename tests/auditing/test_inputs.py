@@ -224,7 +224,7 @@ def test_people_are_split_scored_and_permuted_together():
         )
         verdicts.append(result.verdict)
     assert verdicts.count("leak") <= 1
-    assert result.attacks["dcr"].members == 80
+    assert result.attacks["dcr"].members == train["person"].nunique()
     copied = train.drop(columns="person")
     assert audit(train=train, holdout=holdout, synthetic=copied, group="person").verdict == "leak"
 

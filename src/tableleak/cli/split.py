@@ -1,5 +1,6 @@
 """`tableleak split`."""
 
+import math
 import operator
 from functools import reduce
 from pathlib import Path
@@ -10,6 +11,8 @@ import typer
 from tableleak.cli import options
 from tableleak.cli.options import option
 from tableleak.errors import InputError
+
+_NEEDED = 1_900
 
 
 def split(
@@ -32,6 +35,7 @@ def split(
     from tableleak.io.read import read_cells
     from tableleak.io.sources import all_files, linked_sources
     from tableleak.io.write import write_tables
+    from tableleak.schema.file import read_schema_file
     from tableleak.schema.linked import read_linked
 
     linked, encodings = linked_sources(data), ",".join(encoding or ())
@@ -72,8 +76,25 @@ def split(
         print(f"Left out, as no part of a table: {', '.join(extras)}.")
     train = out / "train" if linked else paths["train", ""]
     print(f"Train the generator on {train} alone, then run `tableleak audit`.")
-    if not linked and len(parts.holdout) < 1_900:
-        print("A pass needs about 1,900 rows in the holdout; a leak can show with fewer.")
+    key = group or (read_schema_file(schema).person if schema else None)
+    sizes = [splitting.count_people(part, key) for part in parts]
+    if min(sizes[:2]) < _NEEDED:
+        print(_too_small(sizes, "people" if key else "rows"))
+
+
+def _too_small(sizes: list[int], unit: str) -> str:
+    """Return why no release can pass with parts of these sizes, and what to do about it."""
+    told = (
+        f"These parts are too small for a pass, which needs about {_NEEDED:,} {unit} in both the "
+        f"training table and the holdout; the smaller has {min(sizes[:2]):,}."
+    )
+    refit = "on the whole table, and audit with `--generator`, which needs no holdout."
+    # The margin is for a split by person, which meets its shares only on average.
+    share = math.ceil(103 * _NEEDED / sum(sizes)) / 100
+    if share > 0.5:
+        return f"{told} Rather train {refit}"
+    again = f"--holdout {share:g} --reference 0 --overwrite"
+    return f"{told} Split again with `{again}`, or train {refit}"
 
 
 def _ending(source: str) -> str:
