@@ -155,6 +155,71 @@ def thirty_people_in_five_columns_of_eighty(train, fresh, rng):
     return fresh
 
 
+@kind("casp")
+def one_column_in_another_unit(train, fresh, rng):
+    return fresh.assign(F2=(1.3 * rng.choice(train["F2"], ROWS) + 7).round(2))
+
+
+@kind("casp")
+def a_tenth_of_the_rows_in_another_unit(train, fresh, rng):
+    return pd.concat([fresh[200:], (1.25 * train[:200]).round(3)])
+
+
+@kind("taxis")
+def times_moved_by_three_days(train, fresh, rng):
+    times = train[["pickup", "dropoff"]].apply(pd.to_datetime) + pd.Timedelta(days=3)
+    return fresh.assign(**times)
+
+
+@kind("adult")
+def five_columns_in_a_fifth_of_a_shuffled_table(train, fresh, rng):
+    release = fresh.apply(lambda column: rng.permutation(column.to_numpy()))
+    kept = ["age", "occupation", "education", "hours_per_week", "native_country"]
+    kept = [name for name in train.columns if name.replace("-", "_") in kept]
+    release.loc[:399, kept] = train.loc[:399, kept]
+    return release
+
+
+@kind("california_housing")
+def places_in_a_release_five_times_the_size(train, fresh, rng):
+    release = jittered(pd.concat([fresh] * 5, ignore_index=True), fresh, 0.05, rng)
+    release.loc[: ROWS - 1, ["latitude", "longitude"]] = train[["latitude", "longitude"]]
+    return release
+
+
+@kind("california_housing")
+def a_small_release_of_noisy_rows(train, fresh, rng):
+    return jittered(train[:60], train, 0.05, rng)
+
+
+@kind("casp")
+def a_narrow_band_of_one_column(train, fresh, rng):
+    low, high = train["RMSD"].quantile([0.5, 0.525])
+    inside = jittered(train[train["RMSD"].between(low, high)], train, 0.03, rng)
+    return pd.concat([fresh[~fresh["RMSD"].between(low, high)], inside])
+
+
+@kind("spambase")
+def which_cells_are_zero(train, fresh, rng):
+    filled = fresh.apply(lambda column: rng.choice(column[column > 0], len(column)))
+    return filled.where(train > 0, 0)
+
+
+@kind("california_housing")
+def values_rounded_to_one_digit(train, fresh, rng):
+    numbers = train.select_dtypes("number").iloc[:, 2:]
+    coarse = numbers.map(lambda value: float(f"{value:.1g}"))
+    return fresh.assign(**coarse)
+
+
+@kind("adult")
+def nearest_fresh_row_to_each_member(train, fresh, rng):
+    many = jittered(pd.concat([fresh] * 10, ignore_index=True), fresh, 0.3, rng)
+    numbers = train.select_dtypes("number")
+    tree = cKDTree(scaled(many[numbers.columns], numbers))
+    return many.iloc[tree.query(scaled(numbers, numbers))[1]]
+
+
 def population(data, name, rng):
     rows = 3 * ROWS
     made = {

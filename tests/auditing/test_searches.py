@@ -86,6 +86,17 @@ def test_a_rising_change_of_scale_hides_nothing(change):
     assert result.attacks["rank-lr"].auc.value > 0.95
 
 
+@pytest.mark.parametrize("change", [lambda x: 1.3 * x, lambda x: x + 4.56, lambda x: 1.2 * x - 9])
+def test_one_resampled_column_in_another_unit_is_found(change):
+    tables = made(lambda rng: rng.lognormal(5, 0.5, (1000, 3)).round(3))
+    drawn = np.random.default_rng(0).choice(tables["train"]["x1"], 1000)
+    result = released(
+        tables, tables["synthetic"].assign(x1=change(drawn).round(3)), attacks="columns"
+    )
+    assert result.attacks["columns"].auc.value > 0.7
+    assert result.attacks["columns"].columns == ["x1"]
+
+
 def test_exchanged_labels_hide_nothing():
     tables = made(lambda rng: rng.choice([*"abc"], (600, 14), p=[0.6, 0.3, 0.1]))
     exchanged = tables["train"].map({"a": "c", "b": "a", "c": "b"}.get)

@@ -1,5 +1,6 @@
 """A search for the few columns whose values, exact or noisy, give members away."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from tableleak.attacks.encodings import column_ranks
 from tableleak.attacks.evidence import Evidence, cached
 from tableleak.attacks.learning import CrossFit, Folds, Learner
 from tableleak.attacks.rank_lr import RankLR
+from tableleak.attacks.units import converted, nearest_places
 from tableleak.kernels.blocks import run_blocks
 from tableleak.kernels.cells import Cells, cell_scores, extension_strengths, one_cell, refine
 from tableleak.stats.roc import ranks
@@ -154,7 +156,7 @@ def _views(evidence: Evidence) -> tuple[Ints, Ints]:
     owners = []
     for number, feature in enumerate(evidence.features):
         codes = np.unique(feature.codes[rows], return_inverse=True)[1]
-        own = [codes]
+        own: list[Ints] = [codes]
         for placed in (placed[rows] for placed in column_ranks(evidence, feature)):
             if not feature.is_ordered:
                 own.append(np.unique(placed, return_inverse=True)[1])
@@ -163,7 +165,16 @@ def _views(evidence: Evidence) -> tuple[Ints, Ints]:
             values = len(np.unique(codes[: len(evidence.rows.candidates)]))
             bands = [count for count in _BANDS if count < 3 * values]
             own += [np.unique((placed * n).astype(int), return_inverse=True)[1] for n in bands]
+        if feature.is_ordered:
+            own += _in_other_units(*np.split(feature.values[rows], [len(evidence.rows.candidates)]))
         distinct = {each.astype(np.int32).tobytes(): each for each in own}
         views += distinct.values()
         owners += [number] * len(distinct)
     return np.array(views, np.int32), np.array(owners)
+
+
+def _in_other_units(real: Floats, synthetic: Floats) -> Iterator[Ints]:
+    """Yield codes by which a synthetic value agrees with the nearest real one in that unit."""
+    for values in converted(real, synthetic):
+        both, known = np.append(real, values), np.unique(real[~np.isnan(real)])
+        yield np.where(np.isnan(both), len(known), nearest_places(known, both))
