@@ -17,7 +17,7 @@ SEED = 918273645
 
 @pytest.fixture(scope="module")
 def leaky():
-    tables = with_copies(honest(2000), 0.3)
+    tables = with_copies(honest(2000, seed=1), 0.3)
     for number, table in enumerate(tables.values()):
         table["email"] = [
             f"patient.{7919 * (n + 2000 * (number % 2))}@mail.org" for n in range(2000)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tableleak.generators.tuning import Tuning
 
 _TRAINED = ("digits", "text")
-_GENERATORS = (*_TRAINED, "in-context", "tabpfn")
+_GENERATORS = (*_TRAINED, "redraw", "in-context", "tabpfn")
 
 
 def generate(
@@ -29,11 +29,12 @@ def generate(
     out: Annotated[Path, option(None, "Where to write the synthetic table.", metavar="FILE")],
     generator: Annotated[
         str | None,
-        option(None, "digits (the default), text, in-context or tabpfn.", metavar="NAME"),
+        option(None, "digits (the default), text, redraw, in-context or tabpfn.", metavar="NAME"),
     ] = None,
     rows: Annotated[
         int | None, option(None, "How many rows; as many as the real table has.", metavar="N")
     ] = None,
+    group: options.Group = None,
     plain: Annotated[
         bool, option(None, "Use the rows as they are, not redrawn. This leaks.", "--plain")
     ] = False,
@@ -99,6 +100,7 @@ def generate(
     schema = reading.schema if epsilon else None
     sampling = given(temperature=temperature, tendency=None if tuned else _number(tendency))
     chosen = given(plain=plain or None, epochs=epochs, preset=preset, backbone=backbone)
+    chosen |= given(group=group)
     chosen |= given(lora=lora, batch_size=batch_size, learning_rate=learning_rate)
     chosen |= given(epsilon=epsilon, delta=delta, schema=schema, endpoint=endpoint, model=model)
     auditing = holdout or reference or tolerance
@@ -123,7 +125,7 @@ def generate(
     check_outputs([out, save, checkpoint], [train, holdout, reference, reading.schema, load])
     real: dict[str, Any] = {"train": train, "holdout": holdout, "reference": reference}
     if tuned:  # a fault in these should not wait for training to end
-        load_tables(real, reading)
+        load_tables(real, reading, group=group)
 
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # they would tear our own
     with _resumable(checkpoint):
@@ -140,7 +142,13 @@ def generate(
             tuning = None
             if tuned:
                 tuning = tune_tendency(
-                    made, **real, rows=rows, seed=seed, tolerance=tolerance, reading=reading
+                    made,
+                    **real,
+                    rows=rows,
+                    seed=seed,
+                    tolerance=tolerance,
+                    reading=reading,
+                    group=group,
                 )
             else:
                 table = _sample(made, rows, seed, out)

@@ -57,8 +57,8 @@ class DigitModifier:
 
     def apply(self, table: Table, rng: np.random.Generator) -> Change:
         """Flip digits and, as every repair does, make up the values that name people."""
-        frame, notes = Identifiers().apply(replace(table, frame=self.flip(table, rng)), rng)
-        return Change(frame, [Note(Event.NUMBERS_ONLY), *notes])
+        change = Identifiers().apply(replace(table, frame=self.flip(table, rng)), rng)
+        return Change(change.frame, [Note(Event.NUMBERS_ONLY), *change.notes])
 
     def flip(self, table: Table, rng: np.random.Generator) -> pd.DataFrame:
         """Return the table's values with digits of their numbers flipped."""

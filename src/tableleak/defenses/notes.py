@@ -10,6 +10,8 @@ from tableleak.schema import LeftOut, Table
 class Event(Enum):
     NUMBERS_ONLY = auto()
     NEW_IDENTIFIERS = auto()
+    NEW_PEOPLE = auto()
+    MADE_CONSTANT = auto()
     NEW_ROW_NUMBERS = auto()
     NEW_TEXT = auto()
     NEW_LABELS = auto()

@@ -1,6 +1,6 @@
 """What a repair and a benchmark ask of a defense."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +15,8 @@ class Change(NamedTuple):
     """The new values, typed like the table's."""
     notes: Sequence[Note] = ()
     """What the change does not keep."""
+    words: Mapping[str, pd.Series] = {}
+    """For some columns, the word that stands in each row that has no value, such as `<0.5`."""
 
 
 class Defense(Protocol):

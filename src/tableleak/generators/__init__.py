@@ -22,6 +22,7 @@ __all__ = ["GENERATORS", "Generator", "IncompleteError", "load_generator", "make
 GENERATORS = {
     "digits": "language.DigitsGenerator",
     "text": "language.TextGenerator",
+    "redraw": "redrawn.RedrawGenerator",
     "in-context": "in_context.InContextGenerator",
     "tabpfn": "tabpfn.TabPFNGenerator",
     "command": "command.CommandGenerator",

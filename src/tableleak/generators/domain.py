@@ -9,8 +9,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tableleak.defenses.redraw.identifiers import Lookalikes, fresh_identifiers
-from tableleak.defenses.redraw.rules import Ordering, find_orderings, keep_orderings
-from tableleak.generators.fields import CLOCKS, AnyField, Category, Date, Field, Number, Text
+from tableleak.defenses.redraw.plan import Plan
+from tableleak.defenses.rules import Rulebook
+from tableleak.defenses.rules.masses import Listed
+from tableleak.defenses.rules.orderings import Ordering
+from tableleak.generators.fields import (
+    CLOCKS,
+    AnyField,
+    Category,
+    Date,
+    Field,
+    Number,
+    Ranged,
+    Text,
+)
 from tableleak.io.files import FilePath
 from tableleak.io.origin import Origin, origin_of
 from tableleak.schema import Column, Kind, Table
@@ -22,6 +34,7 @@ from tableleak.spelling.precision import Precision, common_step
 
 OTHER = "(other)"
 _LEVELS = 16  # so few numbers, each seen five times on average, are a scale
+_CODES = 1_000
 _SPECIMENS = 500
 
 
@@ -29,13 +42,20 @@ class Domain(Struct, frozen=True):
     fields: tuple[AnyField, ...]
     rows: int
     """The size of the training table, and of a release unless another is asked for."""
-    orderings: tuple[Ordering, ...] = ()
+    orderings: tuple[tuple[str, str, bool], ...] = ()
+    """The only rules that a model of format 1 has: a lower column, an upper one, and if strict."""
     origin: Origin = Origin()
     """The separator and the encoding to write with, and nothing else of the training file."""
+    plan: Plan = Plan()
+    """The rules that rows must keep, and how they become a table without the helper fields."""
 
     @property
     def names(self) -> list[str]:
         return [field.name for field in self.fields]
+
+    @property
+    def _written(self) -> list[AnyField]:
+        return [field for field in self.fields if field.name in (self.plan.names or self.names)]
 
     def cells(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Typed rows as cells."""
@@ -45,35 +65,44 @@ class Domain(Struct, frozen=True):
         """Return a whole release from its cells, with its made-up values, spelled for a caller."""
         cells = cells.reset_index(drop=True).astype("str")
         columns = {f.name: f.values(_make_up(f, cells[f.name], rng)) for f in self.fields}
-        ordered = {name for rule in self.orderings for name in (rule.lower, rule.upper)}
-        before = {name: as_floats(columns[name]) for name in ordered}
-        after = {name: values.copy() for name, values in before.items()}
-        keep_orderings(after, list(self.orderings), rng)
-        for name in ordered:  # each mended value is one that another row holds
-            order = np.argsort(before[name])
-            donors = order[np.searchsorted(before[name][order], after[name])]
-            rows = np.where(after[name] == before[name], cells.index, donors)
-            columns[name] = columns[name].take(rows).set_axis(cells.index)
-        raw = {field.name: field.type.format(columns[field.name], rng) for field in self.fields}
+        ends = (f for f in self.fields if isinstance(f, Ranged))
+        limits = {f.name: as_floats(f.values(pd.Series([f.low, f.high]))) for f in ends}
+        ranges = {name: (low, high) for name, (low, high) in limits.items()}
+        older = Rulebook(tuple(Ordering((a,), b, strict) for a, b, strict in self.orderings))
+        rows = (older if older.rules else self.plan.rules).keep(pd.DataFrame(columns), ranges, rng)
+        rows = self.plan.finish(rows, ranges, rng)
+        words = {name: rows[helper] for name, helper in self.plan.words.items()}
+        columns = {field.name: rows[field.name] for field in self._written}
+        raw = {
+            f.name: f.type.format(columns[f.name], rng, words=words.get(f.name))
+            for f in self._written
+        }
         return self._table(columns, raw).to_pandas(keep_signs=True)
 
     def write(self, release: pd.DataFrame, path: FilePath) -> None:
         """Write a release, and give its numbers the spelling that a text file's had."""
-        raw, rng = {name: release[name] for name in self.names}, np.random.default_rng(0)
-        for field in self.fields:
+        raw, rng = {f.name: release[f.name] for f in self._written}, np.random.default_rng(0)
+        for field in self._written:
             if field.type.holder == "text" and raw[field.name].dtype.kind in "bif":
                 raw[field.name] = field.type.format(raw[field.name], rng)
-        values = {field.name: field.type.parse(RawColumn(raw[field.name])) for field in self.fields}
+        values = {
+            field.name: field.type.parse(RawColumn(raw[field.name])) for field in self._written
+        }
         self._table(values, raw).write(path)
 
     def _table(self, values: dict[str, pd.Series], raw: dict[str, pd.Series]) -> Table:
         cells = with_origin(pd.DataFrame(raw), self.origin)
-        columns = {field.name: Column(field.name, field.type, field.role) for field in self.fields}
+        columns = {
+            field.name: Column(field.name, field.type, field.role) for field in self._written
+        }
         return Table(pd.DataFrame(values), cells, columns)
 
 
 def learn_domain(
-    table: Table, redrawn: Sequence[pd.DataFrame] = (), max_decimals: int | None = None
+    table: Table,
+    redrawn: Sequence[pd.DataFrame] = (),
+    max_decimals: int | None = None,
+    plan: Plan | None = None,
 ) -> Domain:
     """Return the domain of a table or, given `redrawn` copies of it, of those.
 
@@ -81,7 +110,8 @@ def learn_domain(
     in the vocabulary either.
     """
     frame = pd.concat(redrawn, ignore_index=True) if redrawn else table.frame
-    fields = []
+    fields, plan = [], plan or Plan()
+    listed = [r.column for r in plan.rules.rules if isinstance(r, Listed) and not r.within]
     for name, column in table.columns.items():
         values, fitted = frame[name].dropna(), table.types[name]
         refuse_nested(name, fitted)
@@ -91,7 +121,8 @@ def learn_domain(
         if values.empty:
             field = Category(name=name, labels=())
         elif isinstance(fitted, NumberType):
-            field = _number(name, fitted, values, max_decimals, len(table))
+            levels = _CODES if name in listed else min(_LEVELS, len(table) // 5)
+            field = _number(name, fitted, values, max_decimals, levels)
             fitted = field.type
         elif isinstance(fitted, DateType):
             field = _date(name, values)
@@ -99,20 +130,13 @@ def learn_domain(
             field = _strings(name, column, values, table.frame[name] if redrawn else None)
         blanks = 1 - len(values) / len(frame)
         fields.append(replace(field, blanks=blanks, type=fitted, role=column.role))
-    orderings = [
-        rule
-        for kind in ((Kind.NUMBER, Kind.DATE) if redrawn else ())
-        for rule in find_orderings(
-            {name: as_floats(table.frame[name]) for name, own in table.kinds.items() if own is kind}
-        )
-    ]
     read = origin_of(table.raw)
     origin = Origin(delimiter=read.delimiter, is_guessed=read.is_guessed)
-    return Domain(tuple(fields), len(table), tuple(orderings), origin)
+    return Domain(tuple(fields), len(table), origin=origin, plan=plan)
 
 
 def _number(
-    name: str, fitted: NumberType, values: pd.Series, max_decimals: int | None, rows: int
+    name: str, fitted: NumberType, values: pd.Series, max_decimals: int | None, levels: int
 ) -> Number:
     precision = Precision.to_write(values)
     if max_decimals is not None:
@@ -121,7 +145,7 @@ def _number(
     field = Number(name=name, type=replace(fitted, precision=precision), low=low, high=high)
     if len(field.radices) > precision.digits + 8:
         field = replace(field, significant=precision.digits)
-    if values.nunique() > min(_LEVELS, rows / 5):
+    if values.nunique() > levels:
         return field
     cells = {field.cell(field.code(cell)) for cell in field.cells(values.drop_duplicates())}
     return replace(field, levels=tuple(sorted(cells, key=Decimal)))

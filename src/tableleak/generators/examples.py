@@ -9,25 +9,28 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from tableleak.arrays import Ints
 from tableleak.defenses.redraw import Redrawer
+from tableleak.defenses.redraw.plan import Plan
 from tableleak.errors import InputError
 from tableleak.generators import IncompleteError
 from tableleak.generators.domain import learn_domain
 from tableleak.generators.options import Count, check_options
 from tableleak.progress import announce
-from tableleak.schema import Reading, Table, load_table
+from tableleak.schema import Reading, Table, load_tables
 from tableleak.seeds import secret_rng
 
 _STUDIED_ROWS = 5_000
+_SIEVED_ROWS = 5_000  # in a larger table, groups are fine enough for a model, and sieving is slow
 # More than a repair starts from: these rows are the real ones, and a model sees many draws of them.
-_NEIGHBOURS = 150
+_NEIGHBOURS = 300
 
 
-def training_table(train: object, reading: Reading | None) -> Table:
-    """The table without the columns that `reading` ignores."""
-    if isinstance(train, Table) and reading in (None, Reading()):
+def training_table(train: object, reading: Reading | None, group: str | None = None) -> Table:
+    """Return the table without the columns that `reading` ignores. `group` names its people."""
+    if isinstance(train, Table) and reading in (None, Reading()) and group is None:
         return train.without_ignored()
-    return load_table(train, "train", reading).without_ignored()
+    return load_tables({"train": train}, reading, group=group)["train"].without_ignored()
 
 
 def check_request(rows: int, seed: int | None) -> np.random.Generator:
@@ -38,7 +41,11 @@ def check_request(rows: int, seed: int | None) -> np.random.Generator:
 
 
 class Examples:
-    """A table's domain, and its rows as cells. `held_out` rows are kept out of every draw."""
+    """A table's domain, and its rows as cells.
+
+    Redrawn rows each stand alone, with the helper columns that make a table of them again.
+    About `held_out` rows, and all of their people's, are kept out of every draw.
+    """
 
     def __init__(
         self,
@@ -48,24 +55,36 @@ class Examples:
         plain: bool,
         held_out: int = 0,
         max_decimals: int | None = None,
+        neighbours: int | None = None,
+        sieve: bool = False,
     ) -> None:
-        order = rng.permutation(len(table))
-        kept = table.take(np.sort(order[held_out:]))
-        self._frame = kept.frame
-        self._redrawer = None if plain else Redrawer(kept, _NEIGHBOURS, rng=rng)
-        copies = []
-        if self._redrawer:
-            # Labels, ranges and row numbers are judged on all rows, held out or not.
-            whole = Redrawer(table, _NEIGHBOURS, rng=rng) if held_out else self._redrawer
-            copies = [whole.draw(rng) for _ in range(min(10, 1 + _STUDIED_ROWS // len(table)))]
-        self.domain = learn_domain(table, copies, max_decimals)
-        self.held_out = self.domain.cells(table.frame.iloc[order[:held_out]])
+        self._redrawer: Redrawer | None = None
+        copies, plan = [], Plan()
+        owners: Ints = np.arange(len(table))
+        if not plain:
+            # Labels, ranges and rules are judged on all rows, held out or not.
+            sieve = sieve or len(table) <= _SIEVED_ROWS
+            self._redrawer = whole = Redrawer(
+                table, neighbours or _NEIGHBOURS, rng=rng, sieve=sieve
+            )
+            copies = [whole.lone_rows(rng) for _ in range(min(10, 1 + _STUDIED_ROWS // len(table)))]
+            table, plan, owners = whole.coded.table, whole.plan, whole.coded.owners
+        self.domain = learn_domain(table, copies, max_decimals, plan)
+        places = rng.permutation(owners.max() + 1)[owners]
+        is_held = places < np.sort(places)[held_out]
+        if held_out and not is_held.any():  # the first person alone has more rows than that
+            is_held = places == 0
+        self.held_out = self.domain.cells(table.frame[is_held])
+        self._frame = table.frame[~is_held].reset_index(drop=True)
+        if self._redrawer and is_held.any():
+            self._redrawer.leave_out(is_held, rng)
 
     def __len__(self) -> int:
         return len(self._frame)
 
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
-        return self.domain.cells(self._redrawer.draw(rng) if self._redrawer else self._frame)
+        rows = self._redrawer.lone_rows(rng, len(self)) if self._redrawer else self._frame
+        return self.domain.cells(rows)
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
         """Shuffled batches of up to `size` rows, from one draw after another, without end."""
@@ -83,6 +102,7 @@ class ShownExamples(ABC):
     plain: bool = False
     batch_size: Count
     reading: Reading | None = None
+    group: str | None = None
 
     def __post_init__(self) -> None:
         check_options({k: v for k, v in vars(self).items() if k != "reading"}, type(self))
@@ -90,10 +110,13 @@ class ShownExamples(ABC):
 
     def fit(self, train: object, *, seed: int | None = None) -> Self:
         """Study the table. The model is shown nothing before `sample`."""
-        rng = secret_rng(seed)
-        self.examples = Examples(training_table(train, self.reading), rng, plain=self.plain)
+        table = training_table(train, self.reading, self.group)
+        self.examples = self._study(table, secret_rng(seed))
         self.domain = self.examples.domain
         return self
+
+    def _study(self, table: Table, rng: np.random.Generator) -> Examples:
+        return Examples(table, rng, plain=self.plain)
 
     def sample(self, rows: int, *, seed: int | None = None) -> pd.DataFrame:
         """The seed settles what the model is shown. What a server makes of that is up to it."""

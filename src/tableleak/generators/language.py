@@ -40,6 +40,7 @@ class LanguageGenerator:
 
     `schema` is a schema file, or a mapping of its shape; a private run needs a public one.
     `checkpoint` is a file to which training saves itself, and from which the same run resumes.
+    `group` is the column that names a person with several rows.
     """
 
     name: ClassVar[str]
@@ -52,6 +53,7 @@ class LanguageGenerator:
         checkpoint: FilePath | None = None,
         device: str | None = None,
         reading: Reading | None = None,
+        group: str | None = None,
         **options: Any,
     ) -> None:
         self.settings = resolve(self.name, preset, options)
@@ -63,8 +65,10 @@ class LanguageGenerator:
                 "Private training takes both --epsilon and --schema: labels and ranges that were "
                 "read from the rows would leak outside the budget."
             )
+        if self.settings.epsilon and group:
+            raise InputError("Private training protects rows, not people, so it takes no --group.")
         self.declared = None if schema is None else read_schema(schema)
-        self.checkpoint, self.reading = checkpoint, reading
+        self.checkpoint, self.reading, self.group = checkpoint, reading, group
         self.device = backbones.choose_device(device)
         self.model: backbones.Model = None
         self.epochs = 0
@@ -85,7 +89,7 @@ class LanguageGenerator:
         return self
 
     def _fit(self, train: object, seed: int | None) -> Trainer:
-        table, settings = training_table(train, self.reading), self.settings
+        table, settings = training_table(train, self.reading, self.group), self.settings
         held_out = 0
         if settings.epochs is None:
             if len(table) < _FEWEST_ROWS:

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees for two classes, which score their queries as they grow.
+"""Gradient-boosted trees for two classes or for a number, which score their queries as they grow.
 
 Signals are cut into bins once. Trees grow level by level on histograms, and no tree is stored.
 """
@@ -25,6 +25,10 @@ class Growth(NamedTuple):
     """The rise in log likelihood that a split must bring. It keeps the trees from fitting noise."""
     tried: int
     """How many random signals a tree may split on."""
+    least_weight: float = 0.0
+    """The curvature that each side of a split must have. With a squared loss, that counts rows."""
+    is_squared: bool = False
+    """Whether the labels are numbers, which are learnt by least squares."""
 
 
 def to_bins(signals: Floats) -> Bytes:
@@ -35,7 +39,7 @@ def to_bins(signals: Floats) -> Bytes:
 
 @kernel
 def boost(
-    bins: Bytes, known: Ints, labels: Bools, start: Floats, growth: Growth, seed: int
+    bins: Bytes, known: Ints, labels: Bools | Floats, start: Floats, growth: Growth, seed: int
 ) -> Floats:
     """Return every row's log odds, from `start` on, after learning the `labels` of rows `known`."""
     width, count = bins.shape
@@ -50,6 +54,9 @@ def boost(
     order = np.arange(width)
     for _ in range(growth.trees):
         for i in range(len(known)):
+            if growth.is_squared:
+                slopes[i, 0], slopes[i, 1] = labels[i] - odds[known[i]], 1
+                continue
             chance = 1 / (1 + np.exp(-odds[known[i]]))
             slopes[i, 0], slopes[i, 1] = labels[i] - chance, chance * (1 - chance)
         for i in range(min(growth.tried, width)):
@@ -98,6 +105,8 @@ def _best_splits(
             for cut in range(BINS - 1):
                 left += sums[node * BINS + cut, 0]
                 left_curve += sums[node * BINS + cut, 1]
+                if min(left_curve, curve - left_curve) < growth.least_weight - 1e-3:
+                    continue
                 gain = left**2 / (left_curve + growth.ridge) - whole
                 gain += (slope - left) ** 2 / (curve - left_curve + growth.ridge)
                 if gain > best[node]:

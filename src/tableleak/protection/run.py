@@ -65,8 +65,8 @@ def repaired(
 ) -> tuple[Tables, Table, list[Note]]:
     """Repair the release of `tables`. Return the tables to judge, the new release and its notes."""
     release = tables["synthetic"].without_ignored()
-    frame, told = setting.apply(release, rng)
-    draft = release.with_values(frame, rng)
+    frame, told, words = setting.apply(release, rng)
+    draft = release.with_values(frame, rng, words)
     # The audit reads the cells as they would be written. Made-up labels cannot be compared with
     # real ones, so their columns are checked for copied values, as text.
     made_up = {str(note.column): "text" for note in told if note.event is Event.NEW_LABELS}

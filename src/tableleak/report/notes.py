@@ -14,6 +14,11 @@ _SENTENCES = {
         "Labels and dates were not changed, and numbers may now lie outside their ranges."
     ),
     Event.NEW_IDENTIFIERS: "Column {column!r} has made-up identifiers. " + _IF_MEASURED,
+    Event.NEW_PEOPLE: (
+        "Column {column!r} names made-up people. Each keeps their constants and the order of their "
+        "times. Other columns follow a person only roughly, and the longest histories are cut."
+    ),
+    Event.MADE_CONSTANT: "Column {column!r} changed within very few people, and now does in none.",
     Event.NEW_ROW_NUMBERS: "Column {column!r} numbers the rows afresh.",
     Event.NEW_TEXT: _NEW_TEXT,
     Event.NEW_LABELS: _NEW_TEXT,
@@ -27,7 +32,7 @@ _SENTENCES = {
     ),
     Event.WORDS_MOVED: (
         "Column {column!r} had common words in place of a value, in {count:,} of its cells. They "
-        "were dealt at random among the rows that have no value."
+        "stand in about as many of the new rows."
     ),
 }
 

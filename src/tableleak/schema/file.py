@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath
 from tableleak.schema.column import Kind, Role
+from tableleak.schema.rules import Stated, parse_rule
 
 FORMAT = 2
 SchemaSource = FilePath | Mapping[str, Any]
@@ -96,6 +97,18 @@ class SchemaFile(Struct, frozen=True, forbid_unknown_fields=True):
     decimal: Literal[".", ","] | None = None
     public: bool = False
     rows: Annotated[int, Meta(gt=1)] | None = None
+    rules: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for number, rule in enumerate(self.rules, 1):
+            try:
+                parse_rule(rule)
+            except ValueError as error:
+                raise ValueError(f"rule {number} cannot be read, as {error}") from None
+
+    @property
+    def stated(self) -> tuple[Stated, ...]:
+        return tuple(map(parse_rule, self.rules))
 
 
 def read_schema_file(source: SchemaSource, *, public: bool = False) -> SchemaFile:

@@ -76,7 +76,11 @@ def _refit(
     kinds: Mapping[str, str],
 ) -> Tables:
     reading = replace(reading, kinds={**reading.kinds, **kinds})
-    return _fit({**parsers, **_parse({SYNTHETIC: release}, reading)}, reading, group, judged)
+    parsers = {**parsers, **_parse({SYNTHETIC: release}, reading)}
+    # A repair drops an ignored column, which perhaps no other table had.
+    held = {column_key(name) for parser in parsers.values() for name in parser.cells}
+    ignore = [name for name in _listed(reading.ignore) if column_key(name) in held]
+    return _fit(parsers, replace(reading, ignore=ignore), group, judged)
 
 
 def _fit(
@@ -139,7 +143,7 @@ def _fit(
         for role, parser in parsers.items()
         if parser.saved_index is not None
     ]
-    tables = {role: _table(parser, typed[role]) for role, parser in parsers.items()}
+    tables = {role: _table(parser, typed[role], person) for role, parser in parsers.items()}
     refit = partial(_refit, parsers, reading, group, judged)
     return Tables(tables, tuple(schema), reading, person, refit)
 
@@ -152,7 +156,8 @@ def _declared(
     Only tables that are `is_whole` must have every column of the schema file: a release need not.
     """
     keys, file = set(map(column_key, known)), reading.file
-    absent = [n for n in (*file.columns, file.person) if n and column_key(n) not in keys]
+    ruled = dict.fromkeys(name for rule in file.stated for name in rule.names)
+    absent = [n for n in (*file.columns, file.person, *ruled) if n and column_key(n) not in keys]
     if absent and is_whole:
         raise InputError(*(f"The schema names {name!r}, which is not a column." for name in absent))
     chosen = {
@@ -184,10 +189,14 @@ def _infer(profiles: list[Profile], judged: _Judged) -> list[Inferred]:
     return [next(found[SYNTHETIC in profile.cells]) for profile in profiles]
 
 
-def _table(parser: Parser, typed: Mapping[str, tuple[Column, pd.Series]]) -> Table:
+def _table(
+    parser: Parser, typed: Mapping[str, tuple[Column, pd.Series]], group: str | None
+) -> Table:
     frame = pd.DataFrame({name: typed[name][1] for name in parser.cells}, copy=False)
     columns = {name: typed[name][0] for name in parser.cells}
-    return Table(frame, parser.raw, columns, parser.source, parser.saved_index)
+    key = next((name for name in columns if column_key(name) == column_key(group or "")), None)
+    rules = parser.reading.file.stated
+    return Table(frame, parser.raw, columns, parser.source, parser.saved_index, key, rules)
 
 
 def _listed(names: Iterable[str]) -> Iterable[str]:

@@ -9,11 +9,13 @@ def schema_text(tables: Tables) -> str:
     """Return TOML that reads the tables as they are read now, and leaves open what is open."""
     person = tables.group and tables.find(tables.group, "--group").name
     settings = {"person": person, "dates": tables.reading.dates, "decimal": tables.reading.decimal}
+    rules = tables.reading.file.rules
     lines = [
         "# Edit this, and pass it to any command with --schema.",
         f"# A kind is one of: {', '.join(Kind)}. A role may be left out.",
         f"format = {FORMAT}",
         *(f"{key} = {_quoted(value)}" for key, value in settings.items() if value),
+        *([f"rules = [{', '.join(map(_quoted, rules))}]"] if rules else []),
         "",
         "[columns]",
     ]

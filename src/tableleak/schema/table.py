@@ -21,6 +21,7 @@ from tableleak.io.write import write_table
 from tableleak.schema.column import TYPES, Column, Kind, LeftOut, Role
 from tableleak.schema.parse import column_key, with_origin
 from tableleak.schema.reading import Reading
+from tableleak.schema.rules import Stated
 from tableleak.schema.types import AnyType, DateType, NumberType, refuse_nested
 from tableleak.spelling.cells import is_blank
 
@@ -40,6 +41,10 @@ class Table:
     """The path or the data frame that the table was read from."""
     saved_index: pd.Series | None = None
     """The row numbers that the file holds beside the table. They are never handed on."""
+    group: str | None = None
+    """The column that the user says names a person with several rows."""
+    rules: tuple[Stated, ...] = ()
+    """The rules that the schema file states."""
 
     @classmethod
     def of_values(cls, frame: pd.DataFrame, kinds: Mapping[str, Kind]) -> Self:
@@ -91,16 +96,34 @@ class Table:
         frame, raw = (x.iloc[rows].reset_index(drop=True) for x in (self.frame, self.raw))
         return replace(self, frame=frame, raw=self._changed(raw))
 
-    def with_values(self, frame: pd.DataFrame, rng: np.random.Generator) -> Self:
-        """Return a table of other values, typed like `frame`, and spelled as this one's are."""
-        raw = pd.DataFrame({n: self._cells(n, frame[n], rng) for n in self.columns}, copy=False)
+    def with_column(self, column: Column, values: pd.Series) -> tuple[Self, str]:
+        """Return the table with a further column of typed values, and the free name that it got."""
+        name = column.name
+        while name in self.columns:
+            name += "*"
+        columns = {n: replace(c, type=self.types[n]) for n, c in self.columns.items()}
+        columns[name] = Column(name, type(column.type)(), column.role)
+        frame, raw = (x.assign(**{name: values.set_axis(x.index)}) for x in (self.frame, self.raw))
+        return replace(self, frame=frame, raw=self._changed(raw), columns=columns), name
+
+    def with_values(
+        self, frame: pd.DataFrame, rng: np.random.Generator, words: Mapping[str, pd.Series] = {}
+    ) -> Self:
+        """Return a table of other values, typed like `frame`, and spelled as this one's are.
+
+        `words` says, for some columns, which word stands in which of the rows without a value.
+        """
+        cells = {n: self._cells(n, frame[n], rng, words.get(n)) for n in self.columns}
+        raw = pd.DataFrame(cells, copy=False)
         columns = {name: replace(c, type=self.types[name]) for name, c in self.columns.items()}
         return replace(self, frame=frame, raw=self._changed(raw), columns=columns)
 
     def _changed(self, raw: pd.DataFrame) -> pd.DataFrame:
         return with_origin(raw, origin_of(self.raw), sha256=None, is_bare=False, extras=())
 
-    def _cells(self, name: str, values: pd.Series, rng: np.random.Generator) -> pd.Series:
+    def _cells(
+        self, name: str, values: pd.Series, rng: np.random.Generator, words: pd.Series | None
+    ) -> pd.Series:
         raw, own, fitted = self.raw[name], self.frame[name], self.types[name]
         if values.equals(own) and not any(self.columns[name].strays.values()):
             return raw
@@ -110,7 +133,7 @@ class Table:
             if ((at := pd.Index(own[first]).get_indexer(pd.Index(values))) >= 0).all():
                 return raw[first].take(at).reset_index(drop=True)
         refuse_nested(name, fitted)
-        return fitted.format(values, rng, raw.dtype)
+        return fitted.format(values, rng, raw.dtype, words)
 
     def to_pandas(self, *, keep_signs: bool = False) -> pd.DataFrame:
         """Return the cells, and nothing else that the source held, for a caller in Python.

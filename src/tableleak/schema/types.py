@@ -89,8 +89,14 @@ class ColumnType(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True
         learnt = replace(self, holder=holder, dtype=str(raw.dtype), ranking=ranking, blanks=blanks)
         return learnt._studied(raw[known], values[known]) if known.any() else learnt
 
-    def format(self, values: pd.Series, rng: np.random.Generator, dtype: Any = None) -> pd.Series:
-        """Return values as cells. Blanks get the column's markers at random, by their shares.
+    def format(
+        self,
+        values: pd.Series,
+        rng: np.random.Generator,
+        dtype: Any = None,
+        words: pd.Series | None = None,
+    ) -> pd.Series:
+        """Return values as cells. Blanks get their `words`, or else markers at random by share.
 
         Pass the `dtype` itself where it is at hand, since pandas cannot make every one by name.
         """
@@ -99,11 +105,14 @@ class ColumnType(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True
         filled = values.notna().to_numpy()
         cells = self._cells(values[filled]) if filled.any() else pd.Series(dtype=object)
         cells = _cast(cells, dtype).set_axis(np.flatnonzero(filled))
-        markers, counts = zip(*self.blanks or [(None, 1)], strict=True)
-        if not filled.all() and (markers != (None,) or cells.dtype == object):
+        unsaid = self.blanks if words is None else self.without_words().blanks
+        markers, counts = zip(*unsaid or [(None, 1)], strict=True)
+        if not filled.all() and (markers != (None,) or words is not None or cells.dtype == object):
             cells = cells.astype(object).reindex(range(len(filled)))
             dealt = rng.permutation(np.repeat(np.array(markers, object), counts))
             cells[~filled] = np.resize(dealt, (~filled).sum())
+            if words is not None:
+                cells = cells.mask(~filled & words.notna().to_numpy(), words.to_numpy())
             cells = _cast(cells, dtype)
         cells = cells.reindex(range(len(filled)))
         return self._categorical(cells) if is_categorical else cells

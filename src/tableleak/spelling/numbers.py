@@ -1,6 +1,7 @@
 """Numbers as people spell them, read exactly."""
 
 from decimal import Context, Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -129,3 +130,16 @@ def as_floats(column: pd.Series) -> Floats:
     if column.dtype.kind == "M":
         column = (column - pd.Timestamp(0).as_unit("s")).dt.total_seconds()
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def from_floats(values: Floats, dtype: Any) -> pd.Series:
+    """Return what `as_floats` gave, or other values like it, as a typed column."""
+    if dtype.kind == "O":
+        return pd.Series(
+            [None if x != x else Decimal(repr(x)) for x in values.tolist()], dtype=object
+        )
+    if dtype.kind != "M":
+        return pd.Series(np.rint(values) if dtype.kind in "iub" else values).astype(dtype)
+    seconds = np.floor(values)
+    micro = np.rint((values - seconds) * 1e6).astype("timedelta64[us]")
+    return pd.Series(seconds.astype("datetime64[s]") + micro).astype(dtype)

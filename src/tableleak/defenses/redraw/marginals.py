@@ -1,13 +1,22 @@
 """One column's distribution, smoothed until no rare value is left in it."""
 
+from itertools import pairwise
+
 import numpy as np
-import pandas as pd
+from msgspec.structs import replace
+from scipy.special import rel_entr
 
-from tableleak.arrays import Bools, Floats, Ints
+from tableleak.arrays import Floats, Ints
+from tableleak.defenses.rules.base import SUPPORT
+from tableleak.defenses.rules.masses import find_masses, nearest
 from tableleak.spelling.cells import FEWEST
-from tableleak.spelling.precision import Precision, decimal_places, significant_digits
+from tableleak.spelling.precision import Precision
 
-_SCALE_POINTS = 20  # a column with no more values than this may be a scale, or codes
+_FACTORS = np.unique(np.outer(10 ** np.arange(12), [2, 5, 10, 25]))
+_ROUNDNESSES = 3
+_FEWEST_ROUND = 20
+_EVIDENCE = 12  # the log of the odds against so many round values by chance
+_STRAYS = 1.2  # the Kolmogorov distance, times the root of the rows, at which a bin is split
 _NARROWEST = 5  # rows in the outermost bin
 # Densities exp(rate * x) from 0 to 1, and their means. A steeper one would heap values on an edge.
 _RATES = np.linspace(-15, 15, 300)
@@ -26,29 +35,23 @@ class Marginal:
         self, values: Floats, counted: Floats, whole: Precision, size: int, common: int
     ) -> None:
         values, counted = values[~np.isnan(values)], counted[~np.isnan(counted)]
-        distinct, counts = np.unique(counted, return_counts=True)
-        is_scale = len(distinct) <= _SCALE_POINTS
-        is_scale &= counts[counts >= common].sum() >= 0.9 * len(counted)
         # Attacks feed on detail here more than on anything else that redraw keeps.
         total = len(counted)
         wide = max(min(max(3 * size, int(7 * np.sqrt(total))), total // 4), _NARROWEST)
         widths = max(min(size // 4, total // 25), _NARROWEST), wide
-        self.masses = distinct[
-            counts >= common if is_scale else _are_masses(distinct, counts, whole, common, wide)
-        ]
+        self.masses, is_scale = find_masses(counted, whole, common, wide)
         rest = np.sort(counted[~np.isin(counted, self.masses)])
         self.curves: list[_Curve] = []
         if is_scale or len(rest) < (_NARROWEST if len(self.masses) else FEWEST):
-            halfway = np.nextafter(self.masses[1:] / 2 + self.masses[:-1] / 2, -np.inf)
-            nearest = np.searchsorted(np.maximum(halfway, self.masses[:-1]), values)
-            rows = np.bincount(nearest, minlength=len(self.masses)).tolist()
+            rows = np.bincount(nearest(self.masses, values), minlength=len(self.masses)).tolist()
         else:
             values = np.sort(values)
-            for part in _by_precision(rest):
-                grid = Precision.of(part) if len(np.unique(part)) >= 10 else whole
-                repeated = values[np.isin(values, part)]
-                self.curves.append(_Curve(part, repeated, self.masses, grid, *widths))
-            held = values.searchsorted(self.masses, "right") - values.searchsorted(self.masses)
+            # Each counted value stands for its share of the rows that repeat it.
+            times = _count(values, rest) / _count(rest, rest)
+            grid = Precision.of(rest) if len(np.unique(rest)) >= 10 else whole
+            for part, own in _by_roundness(rest, np.arange(len(rest)), grid):
+                self.curves.append(_Curve(rest[part], times[part], self.masses, own, *widths))
+            held = _count(values, self.masses)
             rows = [*held.tolist(), *(curve.rows for curve in self.curves)]
         self.is_empty = not len(self.masses) and not self.curves
         self.shares = np.cumsum(rows) / max(1, len(values))
@@ -68,25 +71,36 @@ class Marginal:
         return np.sort(np.concatenate(parts))
 
 
-def _are_masses(distinct: Floats, counts: Ints, grid: Precision, common: int, wide: int) -> Bools:
-    """Which values are frequent, and not merely the steps of a smooth distribution on a grid."""
-    frequent: Bools = counts >= max(10, common, np.sqrt(counts.sum()) / 2)
-    if frequent.any():
-        around = pd.Series(counts).rolling(7, center=True, min_periods=1).median().to_numpy()
-        gaps = np.diff(grid.steps(distinct), prepend=-np.inf, append=np.inf)
-        alone = (np.minimum(gaps[1:], gaps[:-1]) > 2) | (not grid.exact)
-        frequent &= alone | (counts >= 3 * around) | (counts >= min(wide, counts.sum() / 10))
-    return frequent
+def _count(values: Floats, wanted: Floats) -> Ints:
+    """Count how often some sorted values hold each wanted one."""
+    return values.searchsorted(wanted, "right") - values.searchsorted(wanted)
 
 
-def _by_precision(values: Floats) -> list[Floats]:
-    """Round and other values apart, as with ages that are whole but for a few infants'."""
-    distinct, places = np.unique(values, return_inverse=True)
-    places = np.maximum(decimal_places(distinct, significant_digits(distinct)), 0)[places]
-    is_round = places <= np.quantile(places, 0.7, method="higher")
-    parts = [values[is_round], values[~is_round]]
-    is_heaped = len(np.unique(parts[0])) < 0.8 * len(parts[0])
-    return parts if is_heaped and len(parts[1]) >= 10 else [values]
+def _by_roundness(
+    values: Floats, rows: Ints, grid: Precision, depth: int = _ROUNDNESSES
+) -> list[tuple[Ints, Precision]]:
+    """Part sorted values by the grid that they were rounded to, as incomes are to thousands."""
+    if not grid.exact or not depth or len(rows) < 2 * _FEWEST_ROUND:
+        return [(rows, grid)]
+    steps = np.rint(grid.steps(values[rows]))
+    factors = _FACTORS[: np.searchsorted(_FACTORS, np.ptp(steps) / 5)]
+    shares = np.array([np.mean(steps % factor == 0) for factor in factors])
+    evidence = len(rows) * (rel_entr(shares, 1 / factors) + rel_entr(1 - shares, 1 - 1 / factors))
+    evidence[(shares - 1 / factors) * len(rows) < _FEWEST_ROUND] = 0
+    if evidence.max(initial=0) < _EVIDENCE:
+        return [(rows, grid)]
+    factor = int(factors[evidence.argmax()])
+    is_round = steps % factor == 0
+    coarse = replace(grid, multiple=grid.multiple * factor)
+    while coarse.multiple % 10 == 0:
+        coarse = replace(coarse, decimals=coarse.decimals - 1, multiple=coarse.multiple // 10)
+    if (~is_round).sum() < SUPPORT:
+        return _by_roundness(values, rows, coarse, depth - 1)
+    # The finer part has its share of round values too.
+    at = np.flatnonzero(is_round)
+    is_round[at[np.linspace(0, len(at) - 1, (~is_round).sum() // (factor - 1)).astype(int)]] = False
+    parts = (rows[is_round], coarse), (rows[~is_round], grid)
+    return [part for own, step in parts for part in _by_roundness(values, own, step, depth - 1)]
 
 
 class _Curve:
@@ -98,13 +112,13 @@ class _Curve:
     def __init__(
         self,
         counted: Floats,
-        values: Floats,
+        times: Floats,
         masses: Floats,
         grid: Precision,
         narrow: int,
         wide: int,
     ) -> None:
-        self.grid, self.rows = grid, len(values)
+        self.grid, self.rows = grid, float(times.sum())
         # The point masses are cut out of the axis, so that nothing smooth lands on them.
         holes = grid.steps(masses) if grid.exact else np.empty(0)
         holes = np.rint(holes[np.abs(holes - np.rint(holes)) < 1e-6])
@@ -113,12 +127,10 @@ class _Curve:
         steps = steps - np.searchsorted(holes, steps)
         self.low, self.high = counted[0], counted[-1]
 
-        bounds = _bins(len(counted), wide, narrow)
+        bounds = _refined(_bins(len(counted), wide, narrow), steps, narrow, float(grid.exact))
         inner = steps[bounds[1:-1] - 1] / 2 + steps[bounds[1:-1]] / 2
         self.edges = np.concatenate([steps[:1], inner, steps[-1:]])
-        first, after = (values.searchsorted(counted, side) for side in ("left", "right"))
-        ties = counted.searchsorted(counted, "right") - counted.searchsorted(counted)
-        self.levels = np.append(0, np.cumsum((after - first) / ties))[bounds] / len(values)
+        self.levels = np.append(0, np.cumsum(times))[bounds] / self.rows
         means = np.add.reduceat(steps, bounds[:-1]) / np.diff(bounds)
         widths = np.diff(self.edges)
         centre = np.divide(means - self.edges[:-1], widths, where=widths > 0, out=widths * 0 + 0.5)
@@ -134,6 +146,26 @@ class _Curve:
             steps = np.rint(steps)
             steps += np.searchsorted(self.holes, steps, "right")
         return np.clip(self.grid.values(steps), self.low, self.high)
+
+
+def _refined(bounds: Ints, steps: Floats, narrowest: int, tick: float) -> Ints:
+    """Split the bins whose values stray further from their curve than chance would take them."""
+    cuts, pending = bounds.tolist(), list(pairwise(bounds.tolist()))
+    while pending:
+        start, stop = pending.pop()
+        own, count = steps[start:stop], stop - start
+        width = own[-1] - own[0]
+        if count < 2 * narrowest or not width > tick:
+            continue
+        within = (own - own[0] + tick / 2) / (width + tick)
+        rate = np.interp(within.mean(), _MEANS, _RATES) or 1e-9
+        middles = (own.searchsorted(own) + own.searchsorted(own, "right")) / 2 / count
+        strays = np.abs(np.expm1(rate * within) / np.expm1(rate) - middles)
+        cut = narrowest + int(strays[narrowest : count - narrowest + 1].argmax())
+        if strays[cut] * np.sqrt(count) > _STRAYS:
+            cuts.append(start + cut)
+            pending += [(start, start + cut), (start + cut, stop)]
+    return np.sort(cuts)
 
 
 def _bins(count: int, widest: int, narrowest: int) -> Ints:

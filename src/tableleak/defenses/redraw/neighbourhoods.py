@@ -13,7 +13,7 @@ from tableleak.arrays import Floats, Ints
 from tableleak.kernels.blocks import kernel, run_blocks
 
 # Each new row comes from one tree, so the groups overlap and cannot be read off the result.
-TREES = 8
+TREES = 16
 
 
 class Neighbourhoods:

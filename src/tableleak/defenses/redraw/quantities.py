@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Floats
+from tableleak.defenses.rules.base import DAY
 from tableleak.schema.types import DateType, NumberType
 from tableleak.spelling.cells import FEWEST
-from tableleak.spelling.numbers import EXACT, EXACT_BELOW, as_floats
+from tableleak.spelling.numbers import EXACT, EXACT_BELOW, as_floats, from_floats
 from tableleak.spelling.precision import Precision
-
-_DAY = 86_400
 
 
 class Quantity:
@@ -31,7 +30,7 @@ class Quantity:
         return parts[0]
 
     def typed(self, values: Floats) -> pd.Series:
-        return pd.Series(values).astype(self.dtype)
+        return from_floats(values, self.dtype)
 
 
 class DayAndTime(Quantity):
@@ -44,7 +43,7 @@ class DayAndTime(Quantity):
     def __init__(self, column: pd.Series) -> None:
         seconds = as_floats(column)
         super().__init__(column, seconds, Precision.of(seconds))
-        days = np.floor(seconds / _DAY)
+        days = np.floor(seconds / DAY)
         seen = np.unique(days[~np.isnan(days)]).astype(np.int64)
         self.calendar = np.arange(seen[0], seen[-1] + 1)
         self.calendar = self.calendar[np.isin(self.calendar % 7, seen % 7)]
@@ -52,17 +51,12 @@ class DayAndTime(Quantity):
             if _starts_month(seen + after).all():
                 self.calendar = self.calendar[_starts_month(self.calendar + after)]
         counted = np.where(np.isnan(days), np.nan, np.searchsorted(self.calendar, days))
-        clock = np.round(seconds - days * _DAY, 6)
+        clock = np.round(seconds - days * DAY, 6)
         self.parts = [(part, Precision.of(part)) for part in (counted, clock)]
 
     def join(self, parts: list[Floats]) -> Floats:
         days = np.interp(np.rint(parts[0]), np.arange(len(self.calendar)), self.calendar)
-        return np.clip(days * _DAY + parts[1], np.nanmin(self.values), np.nanmax(self.values))
-
-    def typed(self, values: Floats) -> pd.Series:
-        seconds = np.floor(values)
-        micro = np.rint((values - seconds) * 1e6).astype("timedelta64[us]")
-        return pd.Series(seconds.astype("datetime64[s]") + micro).astype(self.dtype)
+        return np.clip(days * DAY + parts[1], np.nanmin(self.values), np.nanmax(self.values))
 
 
 def _starts_month(days: Any) -> Any:

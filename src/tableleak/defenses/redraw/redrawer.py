@@ -5,37 +5,31 @@ covariance of the group, and come back through a smoothed quantile function. Lab
 their shares in the group, and rare ones never. Identifiers and free text are made up.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 
-from tableleak.arrays import Bools, Floats, Ints
+from tableleak.arrays import Bools, Floats
 from tableleak.defenses.notes import Event, Note
 from tableleak.defenses.protocol import Change
-from tableleak.defenses.redraw.identifiers import fresh_identifiers
-from tableleak.defenses.redraw.labels import Labels
-from tableleak.defenses.redraw.marginals import Marginal
-from tableleak.defenses.redraw.neighbourhoods import Neighbourhoods
-from tableleak.defenses.redraw.quantities import DayAndTime, LongNumber, quantity
-from tableleak.defenses.redraw.rules import Ordering, find_lookups, find_orderings, keep_orderings
-from tableleak.defenses.redraw.scores import match_moments, normal_scores, relevance
+from tableleak.defenses.redraw.coded import Coded
+from tableleak.defenses.redraw.finding import RuleFinder
+from tableleak.defenses.redraw.plan import take_table_apart
+from tableleak.defenses.redraw.proposals import Proposer
+from tableleak.defenses.redraw.selection import pick, quotas
+from tableleak.defenses.redraw.sieve import log_odds
+from tableleak.defenses.rules import Columns
 from tableleak.errors import InputError
-from tableleak.schema import Kind, Reading, Role, Table, load_table
-from tableleak.schema.types import DateType, NumberType
+from tableleak.schema import Reading, Role, Table, load_table
 from tableleak.seeds import secret_rng
-from tableleak.spelling.cells import FEWEST
-from tableleak.spelling.precision import Precision
 
 NEIGHBOURS = 30
-_ROWS_AN_AXIS = 10
-_TIGHT = 0.2  # a column follows another if their gap varies by less than this share of its spread
-
-_Slot = tuple[str, int]  # a column, and the number of one of its parts or else one of these:
-_GAP, _BLANK = -1, -2
+_SIEVED, _UNSIEVED = 20, 4  # rows proposed for each row that is kept
+_MOST_CELLS = 8_000_000  # of the proposed rows, unless the table itself is nearly as large
+_LEAST_SIEVED = 3
 
 
 def redraw(
@@ -52,7 +46,8 @@ def redraw(
     `seed`, the noise comes from the operating system.
     """
     rng, loaded = secret_rng(seed), load_table(table, "synthetic", reading).without_ignored()
-    return loaded.with_values(Redraw(neighbours, blur).apply(loaded, rng).frame, rng).to_pandas()
+    change = Redraw(neighbours, blur).apply(loaded, rng)
+    return loaded.with_values(change.frame, rng, change.words).to_pandas()
 
 
 @dataclass(frozen=True)
@@ -63,23 +58,21 @@ class Redraw:
     blur: float = 0.0
 
     def apply(self, table: Table, rng: np.random.Generator) -> Change:
-        """Draw in random order, or a row's number would tell whom it was drawn from around."""
         redrawer = Redrawer(table, self.neighbours, self.blur, rng)
-        drawn = redrawer.draw(rng)
-        shuffled = drawn.iloc[rng.permutation(len(drawn))].reset_index(drop=True)
-        for name in (n for n, role in redrawer.identifiers.items() if role is Role.ROW_NUMBER):
-            shuffled[name] = drawn[name]
-        return Change(shuffled, list(redrawer.notes()))
+        drawn = redrawer.plan.finish(redrawer.lone_rows(rng), redrawer.coded.ranges, rng)
+        words = {name: drawn[helper] for name, helper in redrawer.plan.words.items()}
+        return Change(drawn[list(table.columns)], list(redrawer.notes()), words)
 
     def __str__(self) -> str:
         return f"{self.neighbours:,} neighbours" + (f", blur {self.blur:g}" if self.blur else "")
 
 
 class Redrawer:
-    """Finds a table's groups of similar rows once, and draws new tables from them.
+    """Finds a table's rules and its groups of similar rows once, and draws new tables from them.
 
-    Each group has at least `neighbours` rows: more of them hide more, and keep less detail. `blur`,
-    from 0 to 1, also loosens the ties between columns within a group. `rng` settles the groups.
+    Each group has at least `neighbours` people: more of them hide more, and keep less detail.
+    `blur`, from 0 to 1, also loosens the ties between columns within a group, and turns the `sieve`
+    off. `rng` settles the groups.
     """
 
     def __init__(
@@ -88,6 +81,8 @@ class Redrawer:
         neighbours: int = NEIGHBOURS,
         blur: float = 0.0,
         rng: np.random.Generator | None = None,
+        *,
+        sieve: bool = True,
     ) -> None:
         if neighbours < 5:
             raise InputError("Redraw needs 5 or more neighbours.")
@@ -96,190 +91,82 @@ class Redrawer:
         if len(table) < 5:
             raise InputError(f"{len(table)} rows are too few to redraw. It takes 5 or more.")
         rng = rng or np.random.default_rng(0)
-        self.frame, kinds = table.frame.reset_index(drop=True), table.kinds
-        codes = {n: pd.factorize(self.frame[n])[0] for n in kinds if kinds[n].is_compared}
-        self.pool, self.homes = _without_repeats(list(codes.values()), len(table))
-        self.size = neighbours
-        self.common = max(FEWEST, min(neighbours // 20, len(self.pool) // 50))
+        lone, people, plan = take_table_apart(table)
+        self.size, self.blur, self.sieves = neighbours, blur, sieve and not blur
+        self.coded = Coded(lone, plan.names, people, neighbours, rng)
+        finder = RuleFinder(self.coded, rng)
+        self.plan = replace(plan, rules=finder.with_helpers(neighbours, rng))
+        if plan.history:
+            self.plan = replace(self.plan, across=finder.rules.among(plan.names))
+        self.proposers = [Proposer(self.coded, x, neighbours, blur, rng) for x in self.coded.layers]
 
-        ordered = {n: t for n, t in table.types.items() if isinstance(t, NumberType | DateType)}
-        self.identifiers = {n: c.role for n, c in table.columns.items() if c.role.is_made_up}
-        self.quantities = {n: quantity(self.frame[n], fitted) for n, fitted in ordered.items()}
-        self.labels = {
-            name: Labels(self.frame[name], self.pool, self.common, kinds[name] is Kind.TEXT)
-            for name in kinds
-            if name not in ordered and name not in self.identifiers
-        }
-        self.parts = {n: [self._smooth(*p) for p in q.parts] for n, q in self.quantities.items()}
-        self.orderings = [rule for dates in (False, True) for rule in self._orderings(dates)]
-        self.gaps = self._gaps()
-        keys = {n: each.keys[self.pool] for n, each in self.labels.items() if n in codes}
-        self.lookups = find_lookups(keys, {n: each[self.pool] + 1 for n, each in codes.items()})
-        blanks = {name: self.frame[name].isna().to_numpy() for name in [*ordered, *self.labels]}
-        self.blanks = {name: int(blank.sum()) for name, blank in blanks.items() if blank.any()}
-
-        scores: dict[_Slot, Floats] = {}
-        for name, each in self.quantities.items():
-            for i, (part, _) in enumerate(each.parts):
-                scores[name, i] = normal_scores(part[self.pool])
-        scores |= {
-            (rule.upper, _GAP): normal_scores(self._gap(rule)[self.pool]) for rule in self.gaps
-        }
-        scores |= {(name, _BLANK): 2.0 * blanks[name][self.pool] for name in self.blanks}
-        self.slots = list(scores)
-        self.scores = self._stack(list(scores.values()), np.float32)
-        self.codes = self._stack([x.codes[self.pool] for x in self.labels.values()], np.int32)
-        self.blur = blur * np.array([s[1] != _BLANK for s in scores] + [1.0] * len(self.labels))
-        self.axes = {name: each.axes(rng) for name, each in self.labels.items()}
-        owners = [slot[0] for slot in self.slots] + [n for n, a in self.axes.items() for _ in a.T]
-        points = np.hstack([np.nan_to_num(self.scores), self._places(self.codes.T, len(self.pool))])
-        self.groups = Neighbourhoods(points * relevance(points, owners), neighbours, rng)
-        # With few rows a column, an exact covariance would itself tell who is in the table.
-        self.matches_moments = not blur and len(self.pool) >= _ROWS_AN_AXIS * len(owners)
-
-    def _places(self, codes: Iterable[Ints], rows: int) -> Floats:
-        places = (axes[each] for axes, each in zip(self.axes.values(), codes, strict=True))
-        return np.hstack([np.empty((rows, 0), np.float32), *places])
-
-    def _stack(self, columns: list[Any], dtype: type) -> Any:
-        return np.array(columns, dtype).reshape(len(columns), len(self.pool)).T.copy()
-
-    def _smooth(self, values: Floats, precision: Precision) -> Marginal:
-        return Marginal(values, values[self.pool], precision, self.size, self.common)
-
-    def _orderings(self, dates: bool) -> list[Ordering]:
-        alike = {n: q for n, q in self.quantities.items() if isinstance(q, DayAndTime) == dates}
-        return find_orderings(
-            {n: q.values for n, q in alike.items() if not isinstance(q, LongNumber)}
-        )
-
-    def _gap(self, rule: Ordering) -> Floats:
-        lower, upper = (self.quantities[name].values for name in (rule.lower, rule.upper))
-        return upper - lower
-
-    def _gaps(self) -> dict[Ordering, Marginal]:
-        """Orderings so tight that the gap is what matters, as the length of a taxi ride does."""
-        tightest: dict[str, Ordering] = {}
-        for rule in sorted(self.orderings, key=lambda rule: -float(np.nanstd(self._gap(rule)))):
-            upper = self.quantities[rule.upper]
-            is_free = isinstance(upper, DayAndTime) or not len(self.parts[rule.upper][0].masses)
-            if np.nanstd(self._gap(rule)) <= is_free * _TIGHT * np.nanstd(upper.values):
-                tightest[rule.upper] = rule
-        gaps = {}
-        for rule in (rule for rule in self.orderings if rule in tightest.values()):
-            gap = self.quantities[rule.upper].precision.nearest(self._gap(rule))
-            gaps[rule] = self._smooth(gap, Precision.of(gap))
-        return gaps
+    def leave_out(self, rows: Bools, rng: np.random.Generator) -> None:
+        """Let some rows take no part in any further draw. The rules stay as they are."""
+        layers = (proposer.layer.without(rows) for proposer in self.proposers)
+        self.proposers = [Proposer(self.coded, x, self.size, self.blur, rng) for x in layers]
 
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
-        """A new table, typed like `table.frame`. Row i is drawn from around row i."""
-        drawn, codes = self.groups.draw(self.homes, self.scores, self.codes, self.blur, rng)
-        if self.matches_moments:
-            new, old = (
-                self._places(each.T, len(drawn)) for each in (codes, self.codes[self.homes])
+        """Return a new table, typed like `table.frame`."""
+        return self.plan.finish(self.lone_rows(rng), self.coded.ranges, rng)[list(self.plan.names)]
+
+    def lone_rows(self, rng: np.random.Generator, count: int | None = None) -> pd.DataFrame:
+        """Return new rows with their helper columns, in random order and not yet anybody's."""
+        count = count or len(self.coded.frame)
+        shares = np.array_split(np.arange(count), min(count, len(self.proposers)))
+        parts = [
+            self._draw(x, len(rows), rng) for x, rows in zip(self.proposers, shares, strict=False)
+        ]
+        order = rng.permutation(count)
+        columns = {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+        return self.coded.typed(columns, count, rng)
+
+    def _draw(self, proposer: Proposer, count: int, rng: np.random.Generator) -> Columns:
+        """Propose too many rows, mend them by the rules, and keep the likeliest sound ones."""
+        layer = proposer.layer
+        real = {name: own[layer.pool] for name, own in self.coded.columns.items()}
+        if not real:
+            return {}
+        most = max(int(1.2 * count), _MOST_CELLS // len(real) // len(self.proposers))
+        wanted = _SIEVED * max(count, len(layer.pool)) if self.sieves else _UNSIEVED * count
+        drawn, homes = proposer.draw(min(most, max(wanted, 2_000)), rng)
+        unfit = self.plan.rules.mend(drawn, self.coded.ranges, rng)
+        for name, (low, high) in self.coded.ranges.items():
+            drawn[name] = drawn[name].clip(low, high)
+        weights: Floats = np.where(unfit, 1e-9, 1.0)
+        # The trees see each person once, so the proposals that they see must be as few.
+        is_seen = ~unfit & (rng.random(len(homes)) * np.bincount(layer.homes)[homes] < 1)
+        if self.sieves and is_seen.sum() >= _LEAST_SIEVED * len(layer.pool):
+            odds = log_odds(real, drawn, np.flatnonzero(is_seen), self.coded.labels, self.size, rng)
+            weights *= np.exp(odds.clip(-10, 5))
+        heaps = {name: parts[0].masses for name, parts in proposer.parts.items() if not parts[1:]}
+        wishes = [
+            quota
+            for name, own in real.items()
+            for quota in quotas(
+                own[layer.homes],
+                drawn[name],
+                None if name in self.coded.labels else heaps.get(name, own[:0]),
+                weights,
             )
-            drawn = match_moments(drawn, new, self.scores[self.homes], old)
-        # All columns break ties alike, so those that agree go on agreeing.
-        ties = 1e-9 * rng.random(len(self.frame))
-        scores = dict(zip(self.slots, drawn.T + ties, strict=True))
-        labels = {
-            name: each.balance(
-                codes[:, j], self._filled(name, scores), partial(self._again, j, rng), rng
-            )
-            for j, (name, each) in enumerate(self.labels.items())
-        }
-
-        def blanked() -> dict[str, Ints]:
-            return {n: np.where(self._filled(n, scores), each, -1) for n, each in labels.items()}
-
-        # A cell that a label settles is first ranked where it belongs, which keeps the shares.
-        for name, rows, like in self._settled(blanked()):
-            for column, slot in enumerate(self.slots):
-                if slot[0] == name:
-                    own = np.nan_to_num(self.scores[:, column])
-                    beyond = 1.0 * (own[like] == own.max()) - (own[like] == own.min())
-                    scores[slot][rows] = own[like] + 10 * beyond + ties[rows]
-        labels, numbers = blanked(), self._numbers(scores, rng)
-        for name, rows, like in self._settled(labels):
-            if name in labels:
-                labels[name][rows] = self.labels[name].codes[self.pool[like]]
-            else:
-                numbers[name][rows] = self.quantities[name].values[self.pool[like]]
-        keep_orderings(numbers, self.orderings, rng)
-
-        columns = {name: self.quantities[name].typed(values) for name, values in numbers.items()}
-        columns |= {name: self.labels[name].typed(each, rng) for name, each in labels.items()}
-        for name, role in self.identifiers.items():
-            columns[name] = fresh_identifiers(self.frame[name], rng, role=role)
-        return pd.DataFrame({name: columns[name] for name in self.frame.columns}, copy=False)
+        ]
+        chosen = pick(weights, wishes, count, rng)
+        return {name: own[chosen] for name, own in drawn.items()}
 
     def notes(self) -> Iterator[Note]:
         """Yield what a draw does not keep."""
-        for name, role in self.identifiers.items():
-            yield Note(
-                Event.NEW_IDENTIFIERS if role is Role.PERSON else Event.NEW_ROW_NUMBERS, name
-            )
-        for name, labels in self.labels.items():
-            if labels.maker:
+        coded, own = self.coded, self.plan.names
+        if self.plan.history:
+            yield Note(Event.NEW_PEOPLE, self.plan.history.key)
+            yield from (Note(Event.MADE_CONSTANT, name) for name in self.plan.history.evened)
+        for name, role in coded.identifiers.items():
+            if not self.plan.history or name != self.plan.history.key:
+                event = Event.NEW_IDENTIFIERS if role is Role.PERSON else Event.NEW_ROW_NUMBERS
+                yield Note(event, name)
+        for name, labels in coded.labels.items():
+            if labels.maker and name in own:
                 yield Note(Event.NEW_LABELS if labels.maker.unique else Event.NEW_TEXT, name)
-            elif labels.rare:
+            elif labels.rare and name in own:
                 yield Note(Event.LABELS_LOST, name, labels.rare)
-        for name, parts in self.parts.items():
-            if parts[0].is_empty and (count := int(self.frame[name].count())):
+        for name, parts in self.proposers[0].parts.items():
+            if parts[0].is_empty and name in own and (count := int(coded.frame[name].count())):
                 yield Note(Event.COLUMN_BLANKED, name, count)
-
-    def _again(self, column: int, rng: np.random.Generator, rows: Ints) -> Ints:
-        """A second draw of one column of labels, for some rows."""
-        alone = self.scores[:, :0].copy(), self.codes[:, [column]].copy(), np.zeros(1)
-        return self.groups.draw(self.homes[rows], *alone, rng)[1][:, 0]
-
-    def _filled(self, name: str, scores: dict[_Slot, Floats]) -> Bools:
-        filled = np.ones(len(self.frame), bool)
-        if name in self.blanks:
-            filled[np.argsort(-scores[name, _BLANK])[: self.blanks[name]]] = False
-        return filled
-
-    def _settled(self, labels: dict[str, Ints]) -> Iterator[tuple[str, Bools, Ints]]:
-        """For each lookup: its column, the new rows that it settles, and pool rows like them."""
-        for key, name, rows in self.lookups:
-            # Made-up labels and blanks settle nothing.
-            like = np.append(rows, [-1, -1])[labels[key]]
-            yield name, like >= 0, like[like >= 0]
-
-    def _numbers(self, scores: dict[_Slot, Floats], rng: np.random.Generator) -> dict[str, Floats]:
-        """Each column's smoothed values, dealt to the rows in the order of their scores."""
-        offsets = rng.random(len(self.frame))
-        filled = {name: self._filled(name, scores) for name in self.quantities}
-
-        def deal(marginal: Marginal, slot: _Slot, where: Bools) -> Floats:
-            values, rows = np.full(len(where), np.nan), np.flatnonzero(where)
-            values[rows[np.argsort(scores[slot][rows])]] = marginal.sample(len(rows), offsets)
-            return values
-
-        numbers = {}
-        for name, marginals in self.parts.items():
-            parts = [deal(each, (name, i), filled[name]) for i, each in enumerate(marginals)]
-            numbers[name] = self.quantities[name].join(parts)
-        for (lower, upper, _), marginal in self.gaps.items():
-            total = numbers[lower] + deal(marginal, (upper, _GAP), filled[lower] & filled[upper])
-            real = self.quantities[upper].values
-            fits = (total >= np.nanmin(real)) & (total <= np.nanmax(real))
-            numbers[upper][fits] = self.quantities[upper].precision.nearest(total[fits])
-        return numbers
-
-
-def _without_repeats(columns: list[Ints], rows: int) -> tuple[Ints, Ints]:
-    """The rows that count, and each row's place among them.
-
-    A row that a generator repeats must not pass for a crowd, so it counts once. In a table so
-    coarse that chance explains the repeat, every copy counts.
-    """
-    kind = np.zeros(rows, np.int64)
-    for codes in columns:
-        kind = pd.factorize(kind * (codes.max() + 2) + codes + 1)[0]
-    first = np.unique(kind, return_index=True)[1]
-    expected = np.full(len(first), float(len(first)))
-    for codes in columns:
-        expected *= np.bincount(codes[first] + 1)[codes[first] + 1] / len(first)
-    stands_for = np.where(expected[kind] < 0.05, first[kind], np.arange(rows))
-    return np.unique(stands_for, return_inverse=True)

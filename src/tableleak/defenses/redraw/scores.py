@@ -40,28 +40,3 @@ def relevance(points: Floats, owners: list[str]) -> Floats:
     ties = np.where(owner[:, None] == owner, 0, np.abs(sample.T @ sample))
     weights: Floats = ties.max(axis=0, initial=_LEAST_WEIGHT).astype(np.float32)
     return weights
-
-
-def match_moments(new: Floats, new_labels: Floats, old: Floats, old_labels: Floats) -> Floats:
-    """`new` scores with the covariance of the `old`, and with the same means for each label.
-
-    A draw adds sampling error of its own to the release's, and this takes the linear part out.
-    Labels are given as points. Columns with blanks are left as they are.
-    """
-    whole = ~np.isnan(old).any(axis=0)
-    sides = []
-    for scores, labels in ((old, old_labels), (new, new_labels)):
-        basis = np.column_stack([np.ones(len(labels)), labels])
-        slopes = np.linalg.lstsq(basis.T @ basis, basis.T @ scores[:, whole], rcond=1e-9)[0]
-        sides.append((slopes, scores[:, whole] - basis @ slopes))
-    (slopes, wanted), (_, drawn) = sides
-    result = new.copy()
-    result[:, whole] = basis @ slopes + drawn @ (_power(drawn, -0.5) @ _power(wanted, 0.5))
-    return result
-
-
-def _power(centred: Floats, power: float) -> Floats:
-    """A power of the covariance matrix, which may be singular."""
-    values, vectors = np.linalg.eigh(centred.T @ centred / len(centred))
-    matrix: Floats = (vectors * (values.clip(0) + 1e-6) ** power) @ vectors.T
-    return matrix
