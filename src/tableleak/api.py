@@ -10,6 +10,7 @@ from typing import Unpack
 from tableleak.auditing import AuditOptions, PreparedAudit
 from tableleak.auditing.linked import PreparedLinks
 from tableleak.auditing.refits import RefitAudit
+from tableleak.auditing.refits.linked import LinkedRefits
 from tableleak.defenses.digits import Rule
 from tableleak.errors import InputError
 from tableleak.generators.refitting import GeneratorSource, refittable
@@ -58,7 +59,8 @@ def audit(
         synthetic: The release. With a `generator` it may be left out, to judge that alone.
         generator: What made the release, to be run again on random four fifths of the people: a
             function `f(train, rows, seed)` that returns a data frame, a command with `{train}`,
-            `{out}`, `{rows}` and `{seed}` in it, or one of ours, by name or as an object.
+            `{out}`, `{rows}` and `{seed}` in it, or one of ours, by name or as an object. For
+            linked tables it takes and gives dicts or folders, and `rows` counts people.
         refits: How often to run it; by default, as often as the table's size calls for.
         workers: How many refits run at once; by default one a core for a command, and else one.
         timeout: The seconds that one run of the generator may take; an hour by default.
@@ -83,10 +85,13 @@ def audit(
     """
     sources = {"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference}
     if linked_sources(train) is not None:
-        if options.get("generator") is not None:
-            raise InputError("Linked tables cannot be refitted. Pass a holdout.")
         linked = load_linked(sources, _reading(sources, options), options.get("group"))
-        found = PreparedLinks(linked, options, seed).judge(linked)
+        links = PreparedLinks(linked, options, seed)
+        if (generator := options.get("generator")) is None:
+            found = links.judge(linked)
+        else:
+            runner = refittable(generator, options.get("timeout"))
+            found = LinkedRefits(linked, links, runner).judge()
         return AuditResult.of(found, _files(sources, options))
     tables, prepared = prepare(sources, options, seed)
     with _judge(tables, prepared, options) as judge:

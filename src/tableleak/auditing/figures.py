@@ -1,10 +1,11 @@
 """What an audit measures. None of it is a cell value, unless the user asked for labels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import pandas as pd
 
-from tableleak.auditing.findings import Finding, Tolerance, Verdict
+from tableleak.auditing.findings import Finding, Tolerance, Verdict, decide
 from tableleak.io.origin import Extra
 from tableleak.schema import Column
 from tableleak.stats.intervals import Estimate
@@ -183,3 +184,16 @@ class Assessment(Figures):
     """The columns that only number the rows."""
     parts: dict[str, "Assessment"] = field(default_factory=dict)
     """Each of several linked tables on its own."""
+
+
+F = TypeVar("F", bound=Figures)
+
+
+def with_findings(found: F, findings: list[Finding]) -> F:
+    """Return a result with other findings, and the verdicts that follow from them."""
+    found = replace(found, findings=findings, verdict=decide(findings))
+    if (refits := found.refits) is None:
+        return found
+    theirs, ours = (decide([f for f in findings if f.of_refits is side]) for side in (True, False))
+    refits = replace(refits, verdict=theirs, release=refits.release and ours)
+    return replace(found, refits=refits, rows_needed=None)

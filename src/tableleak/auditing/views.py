@@ -47,24 +47,37 @@ def assess_linked(
     """Judge each table, and the people across all of them."""
     release = linked.joined["synthetic"]
     tables = {name: among_views(a.assess(confidence), a.views) for name, a in audits.items()}
-    first, views = next(iter(tables.values())), next(iter(audits.values())).views
-    findings = [replace(f, table=name) for name, found in tables.items() for f in found.findings]
+    views, findings, attacks = next(iter(audits.values())).views, [], {}
     for name, broken in release.broken.items():
         for code, count in zip((Code.ORPHANS, Code.REPEATED_KEYS), broken, strict=True):
             found = Finding(code, Estimate(count, count, count), margin=None, concerns=name)
             findings += [found] * bool(count)
+    if all(audit.pool.has_holdout for audit in audits.values()):
+        tested = examine_people(audits, release.people)
+        findings += at_confidence(_shared(tested.findings, views), confidence)
+        attacks = _shared_attacks(tested.attacks, views)
+        for name, own in tables.items():
+            if own.scores is not None:
+                tables[name] = replace(own, scores=own.scores.join(tested.scores[name]))
+    return join_tables(tables, findings, attacks, linked.lookups)
+
+
+def join_tables(
+    tables: Mapping[str, Assessment],
+    across: Iterable[Finding],
+    of_people: Mapping[str, AttackResult],
+    lookups: list[str],
+) -> Assessment:
+    """Return one assessment of several tables, with what was found `across` them."""
+    first = next(iter(tables.values()))
+    findings = [replace(f, table=name) for name, found in tables.items() for f in found.findings]
     attacks = {
         f"{t}/{name}": each for t, found in tables.items() for name, each in found.attacks.items()
     }
     sheets = {name: found.scores for name, found in tables.items() if found.scores is not None}
-    if all(audit.pool.has_holdout for audit in audits.values()):
-        tested = examine_people(audits, release.people)
-        findings += at_confidence(_shared(tested.findings, views), confidence)
-        attacks = _shared_attacks(tested.attacks, views) | attacks
-        sheets = {name: sheet.join(tested.scores[name]) for name, sheet in sheets.items()}
     whole = replace(
         first,
-        attacks=attacks,
+        attacks={**of_people, **attacks},
         copies={},
         copied_values={},
         explanation=Explanation(),
@@ -80,9 +93,9 @@ def assess_linked(
         else None,
         schema=(),
         parts={name: replace(found, scores=None) for name, found in tables.items()},
-        lookups=linked.lookups,
+        lookups=lookups,
     )
-    return _decided(whole, findings)
+    return _decided(whole, [*findings, *across])
 
 
 def _input(tables: Mapping[str, Assessment], role: str) -> Input:

@@ -18,6 +18,7 @@ from tableleak.generators.options import Seconds, check_options
 from tableleak.generators.scratch import ScratchFolder
 from tableleak.io.files import FilePath
 from tableleak.schema import Reading, Table, load_tables
+from tableleak.schema.linked import read_linked
 from tableleak.schema.types import NumberType
 from tableleak.spelling.styles import NumberStyle
 
@@ -60,6 +61,7 @@ class CommandGenerator:
         if not all(any(name in word for word in self.command) for name in ("{train}", "{out}")):
             raise InputError("The command must name its input as {train} and its output as {out}.")
         self._train: Table | None = None
+        self._scratch: ScratchFolder | None = None
 
     def fit(self, train: Table | pd.DataFrame | FilePath, *, seed: int | None = None) -> Self:
         """Hand over the training rows. The program itself first runs in `sample`."""
@@ -85,22 +87,46 @@ class CommandGenerator:
         except InputError as error:
             raise InputError("The command wrote a table that cannot be used.", str(error)) from None
 
+    def linked_output(
+        self, train: Mapping[str, Table], people: int, seed: int
+    ) -> dict[str, pd.DataFrame]:
+        """Run the program once on linked tables, for which `{train}` and `{out}` are folders."""
+        if odd := [name for name in train if not re.fullmatch(r"\w[^/\\\0]*", name)]:
+            raise InputError(f"No file can be named after the table {odd[0]!r}. Rename it.")
+        self._seed, self._scratch = seed, ScratchFolder()
+        work = self._scratch.folder
+        for folder in ("train", "synthetic", "model"):
+            (work / folder).mkdir()
+        for name, table in train.items():
+            _plain_cells(table).to_csv(work / "train" / f"{name}.csv", index=False)
+        kinds = {name: table.kinds for name, table in train.items()}
+        (work / "kinds.json").write_text(json.dumps(kinds), "utf-8")
+        self._start("", people, seed, None)
+        return read_linked(work / "synthetic", "synthetic", None)
+
     def close(self) -> None:
         """End the program if it is running, and remove the training rows from the disk."""
-        if self._train is not None:
+        if self._scratch is not None:
             self._scratch.close()
 
     def _run(self, rows: int, seed: int | None, tendency: float | None) -> tuple[Path, Table]:
-        if self._train is None:
+        if self._train is None or self._scratch is None:
             raise InputError("Fit the generator before sampling from it.")
-        work = self._scratch.folder
-        out = work / "synthetic.csv"
+        out = self._scratch.folder / "synthetic.csv"
         out.unlink(missing_ok=True)
+        self._start(".csv", rows, seed, tendency)
+        if not out.exists():
+            raise InputError("The command ended without writing a table to {out}.")
+        return out, self._train
+
+    def _start(self, ending: str, rows: int, seed: int | None, tendency: float | None) -> None:
+        assert self._scratch
+        work = self._scratch.folder
         values = {
-            "train": work / "train.csv",
+            "train": work / f"train{ending}",
             "kinds": work / "kinds.json",
             "model": work / "model",
-            "out": out,
+            "out": work / f"synthetic{ending}",
             "rows": rows,
             "seed": _seed(seed),
             "fit_seed": self._seed,
@@ -113,9 +139,6 @@ class CommandGenerator:
         # The scripts' libraries leave checkpoints in the working folder.
         folder = work if self.is_script else self.folder
         self._scratch.run([*words, *_flags(options)], folder, self.timeout)
-        if not out.exists():
-            raise InputError("The command ended without writing a table to {out}.")
-        return out, self._train
 
 
 def _words(command: str | Sequence[str]) -> list[str]:

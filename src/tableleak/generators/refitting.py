@@ -4,7 +4,7 @@ import copy
 import os
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from tableleak.generators.command import CommandGenerator
 from tableleak.generators.options import Seconds, check_options
 from tableleak.io.read import read_cells
 from tableleak.schema import Table
+from tableleak.schema.linked import read_linked
 
-GeneratorSource = str | Sequence[str] | Generator | Callable[[pd.DataFrame, int, int], Any]
+GeneratorSource = str | Sequence[str] | Generator | Callable[[Any, int, int], Any]
 """A command, the name of one of our generators, a generator object, or a function."""
 
 TIMEOUT = 3_600
@@ -65,6 +66,14 @@ class Command:
             self.running.remove(run)
             run.close()
 
+    def linked(self, train: Mapping[str, Table], people: int, seed: int) -> dict[str, pd.DataFrame]:
+        self.running.append(run := copy.copy(self.model))
+        try:
+            return run.linked_output(train, people, seed)
+        finally:
+            self.running.remove(run)
+            run.close()
+
     def stop(self) -> None:
         for run in [*self.running]:
             run.close()
@@ -80,11 +89,23 @@ class InProcess:
         self.identity = f"{getattr(source, '__module__', '')}.{name}"
 
     def __call__(self, train: Table, rows: int, seed: int) -> pd.DataFrame:
+        return _cells(self._in_time(lambda: self._release(train, rows, seed)))
+
+    def linked(self, train: Mapping[str, Table], people: int, seed: int) -> dict[str, pd.DataFrame]:
+        if isinstance(self.source, Generator):
+            raise InputError("That generator makes one table. Pass a function or a command.")
+        frames = {name: table.to_pandas().copy() for name, table in train.items()}
+        made = self._in_time(lambda: self.source(frames, people, seed))
+        if not isinstance(made, Mapping):
+            raise InputError(f"The generator returned a {type(made).__name__}, and no dict.")
+        return read_linked({name: _cells(own) for name, own in made.items()}, "synthetic", None)
+
+    def _in_time(self, make: Callable[[], object]) -> object:
         outcome: list[Any] = []
 
         def run() -> None:
             try:
-                outcome.append(self._release(train, rows, seed))
+                outcome.append(make())
             except BaseException as error:
                 outcome.append(error)
 
@@ -100,11 +121,7 @@ class InProcess:
             raise made
         if isinstance(made, BaseException):
             raise self._fault(made)
-        if isinstance(made, pd.DataFrame):
-            return made.copy()
-        if not hasattr(made, "__arrow_c_stream__"):
-            raise InputError(f"The generator returned a {type(made).__name__}, and no data frame.")
-        return read_cells(made, "synthetic")
+        return made
 
     def _release(self, train: Table, rows: int, seed: int) -> object:
         if isinstance(self.source, Generator):
@@ -125,3 +142,11 @@ class InProcess:
 
     def stop(self) -> None:
         """Do nothing, since Python cannot end a thread."""
+
+
+def _cells(made: object) -> pd.DataFrame:
+    if isinstance(made, pd.DataFrame):
+        return made.copy()
+    if not hasattr(made, "__arrow_c_stream__"):
+        raise InputError(f"The generator returned a {type(made).__name__}, and no data frame.")
+    return read_cells(made, "synthetic")

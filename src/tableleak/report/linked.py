@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from tableleak.auditing import Code, Verdict, decide
-from tableleak.auditing.figures import Figures
+from tableleak.auditing import Code, Verdict
+from tableleak.auditing.figures import F, Figures, with_findings
 from tableleak.report import words
 from tableleak.report.checks import Check
+from tableleak.report.refits import explain_refits
 from tableleak.report.verdict import explain_verdict
 
 if TYPE_CHECKING:
     from tableleak.report.results import AuditResult
 
-F = TypeVar("F", bound=Figures)
 _NO_REPAIR = "Train the generator to overfit less. Linked tables cannot be repaired as a whole."
 
 
@@ -21,7 +21,7 @@ def whole_people(found: F) -> F:
     """Return the part of a result that is about people across all tables."""
     findings = [finding for finding in found.findings if not finding.table]
     attacks = {name: attack for name, attack in found.attacks.items() if "/" not in name}
-    return replace(found, findings=findings, attacks=attacks, verdict=decide(findings))
+    return with_findings(replace(found, attacks=attacks), findings)
 
 
 def describe_links(found: Figures) -> Iterator[Check]:
@@ -43,8 +43,9 @@ def explain_linked(
     found: Figures, tables: Mapping[str, "AuditResult"]
 ) -> tuple[list[str], list[str]]:
     """Return the reasons and the advice, from the views whose verdict is the whole's."""
+    explain = explain_refits if found.refits else explain_verdict
     if found.verdict is Verdict.PASS:
-        reasons, advice = explain_verdict(found, [])
+        reasons, advice = explain(found, [])
         return [
             f"This holds for {_listed(list(tables))}, and for people across them.",
             *reasons,
@@ -56,7 +57,7 @@ def explain_linked(
     advice, told = list[str](), 2 if found.verdict is Verdict.LEAK else None
     people = whole_people(found)
     if people.attacks and people.verdict is found.verdict:
-        own, advice = explain_verdict(people, [])
+        own, advice = explain(people, [])
         reasons += [f"Across the tables: {line}" for line in own[:told]]
     for name, each in alike.items():
         reasons += [f"In {name!r}: {line}" for line in each.reasons[:told]]

@@ -89,7 +89,7 @@ def _pass_reasons(found: Figures) -> Iterator[str]:
         f"an AUC of {0.5 - tolerance.auc:.2f} to {0.5 + tolerance.auc:.2f}, and found at most "
         f"{percent(tolerance.tpr)} of the training rows at 1% false positives."
     )
-    if found.refits:
+    if INFORMED in found.attacks:
         informed = found.attacks[INFORMED].tpr_at_fpr["0.01"]
         bounds = interval(informed, percent)
         yield f"The informed attacker found {percent(informed.value)} there ({bounds})."

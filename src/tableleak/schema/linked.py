@@ -14,7 +14,7 @@ from tableleak.io.read import read_cells
 from tableleak.io.sources import linked_sources
 from tableleak.schema.file import FORMAT, TableEntry
 from tableleak.schema.links import Frames, Layout, find_column, find_layout, places, repeats
-from tableleak.schema.load import SYNTHETIC, load_tables
+from tableleak.schema.load import SYNTHETIC, load_tables, with_release
 from tableleak.schema.parse import column_key, with_origin
 from tableleak.schema.reading import Reading
 from tableleak.schema.table import Table, Tables
@@ -45,6 +45,9 @@ class LinkedTables:
     group: str
     lookups: list[str]
     joined: dict[str, Joined]
+    layout: Layout
+    cells: Frames
+    """The training tables as they were read, with the lookups."""
 
 
 def read_linked(source: object, role: str, encoding: str | None) -> dict[str, pd.DataFrame]:
@@ -143,7 +146,35 @@ def load_linked(sources: Mapping[str, object], reading: Reading, group: str | No
             faults += [f"In {name!r}: {line}" for line in str(error).splitlines()]
     if faults:
         raise InputError(*faults)
-    return LinkedTables(tables, key, layout.lookups, joined)
+    return LinkedTables(tables, key, layout.lookups, joined, layout, train)
+
+
+def with_linked_release(linked: LinkedTables, frames: Frames) -> LinkedTables:
+    """Return the same real tables with the release whose cells are `frames`."""
+    if absent := linked.tables.keys() - frames.keys():
+        raise InputError(f"The table {min(absent)!r} is missing.")
+    joined = join_people(frames, linked.layout, SYNTHETIC)
+    tables = {
+        name: with_release(
+            own, _with_person(frames[name], name, linked.group, linked.layout, joined, True)
+        )
+        for name, own in linked.tables.items()
+    }
+    return replace(linked, tables=tables, joined=linked.joined | {SYNTHETIC: joined})
+
+
+def training_tables(linked: LinkedTables) -> dict[str, Table]:
+    """Return the training tables as a generator gets them, with lookups and no added column."""
+    tables = {}
+    for name, cells in linked.cells.items():
+        if name in linked.tables:
+            own, names = linked.tables[name]["train"], list(cells.columns)
+            kept = {n: column for n, column in own.columns.items() if n in names}
+            raw = with_origin(own.raw[list(kept)], origin_of(own.raw))
+            tables[name] = replace(own, frame=own.frame[list(kept)], raw=raw, columns=kept)
+        else:
+            tables[name] = load_tables({"train": cells}, Reading())["train"]
+    return tables
 
 
 def _with_person(

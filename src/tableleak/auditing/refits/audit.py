@@ -24,18 +24,18 @@ from tableleak.auditing.prepared import PreparedAudit
 from tableleak.auditing.refits.checkpoint import Checkpoint
 from tableleak.auditing.refits.informed import informed_scores
 from tableleak.auditing.refits.margins import Values
-from tableleak.auditing.refits.plan import draw_parts, find_people, refit_count
+from tableleak.auditing.refits.plan import Part, draw_parts, find_people, refit_count
 from tableleak.auditing.refits.pooling import Pooled
 from tableleak.auditing.refits.provenance import provenance_findings
 from tableleak.auditing.refits.response import input_findings, seed_findings
 from tableleak.auditing.refits.risk import risk_scores
-from tableleak.auditing.refits.running import Generator, checked, make_releases
-from tableleak.auditing.refits.scoring import Refit, score_refit, trace_release
+from tableleak.auditing.refits.running import Checked, Generator, Made, checked, make_releases
+from tableleak.auditing.refits.scoring import Kin, Refit, score_refit, trace_release
 from tableleak.auditing.refits.workers import run_all
 from tableleak.auditing.release import describe_inputs, describe_settings
 from tableleak.auditing.repeats import repeats_note
 from tableleak.auditing.tails import tail_findings
-from tableleak.auditing.views import among_views
+from tableleak.auditing.views import among_views, history_keys
 from tableleak.errors import InputError
 from tableleak.progress import announce
 from tableleak.schema import Tables
@@ -51,6 +51,9 @@ class RefitAudit:
     next run, and otherwise they are removed.
     """
 
+    views = 1
+    """How many tables of the same people share the false-alarm rate."""
+
     def __init__(self, tables: Tables, prepared: PreparedAudit, generator: Generator) -> None:
         self.tables, self.prepared, self.generator = tables, prepared, generator
         self.options, self.tolerance = prepared.options, prepared.tolerance
@@ -60,10 +63,8 @@ class RefitAudit:
         self.real = real = PreparedAudit(tables, self.options, prepared.seed, roles=["train"])
         self.people = find_people(real, tables)
         real.pool = self.people.pool
-        count = self.options.get("refits")
-        count = refit_count(self.people.number, self.tolerance) if count is None else count
         self.size = len(tables.get("synthetic", tables["train"]))
-        self.parts = draw_parts(self.people, count, self.size / len(tables["train"]), real.rng)
+        self.parts = self._plan(self.size / len(tables["train"]))
         self.features = stack(tables, real.roles, real.order)
         if not self.features:
             raise InputError("Refitting needs a column of numbers, categories or dates.")
@@ -74,6 +75,24 @@ class RefitAudit:
         self.checkpoint = Checkpoint(tables["train"].fingerprint, generator.identity, identity)
         self._releases: list[Tables] = []
         self._response: list[Finding] | None = None
+
+    def _plan(self, multiple: float) -> list[Part]:
+        count = self.options.get("refits")
+        count = refit_count(self.people.number, self.tolerance) if count is None else count
+        return draw_parts(self.people, count, multiple, self.real.rng)
+
+    def _kin(self, tables: Tables, number: int | None) -> dict[str, Kin]:
+        """Return the tables that make up whole people, in a refit or in the given release."""
+        made = history_keys(tables, self.real.pool)
+        return {} if made is None else {"": Kin(self.real, tables, made)}
+
+    def run(
+        self, jobs: Sequence[Callable[[], Made]], check: Callable[[int, Made], Checked]
+    ) -> list[Checked]:
+        """Run the generator's jobs, and return their releases as `check` gives them."""
+        threads = self.threads or (_cores() if self.generator.is_parallel else 1)
+        where = self.checkpoint, threads, self.options.get("scheduler")
+        return make_releases(self.generator, dict(enumerate(jobs)), check, *where)
 
     def __enter__(self) -> Self:
         return self
@@ -94,9 +113,11 @@ class RefitAudit:
     def releases(self) -> list[Tables]:
         """The real tables with each refit's release. The generator runs on first use."""
         if not self._releases:
-            threads = self.threads or (_cores() if self.generator.is_parallel else 1)
-            where = self.checkpoint, threads, self.options.get("scheduler")
-            self._releases = make_releases(self.generator, self.tables, self.parts, *where)
+            train, parts = self.tables["train"], self.parts
+            jobs = [partial(self.generator, train.take(p.rows), p.size, p.seed) for p in parts]
+            self._releases = self.run(
+                jobs, lambda n, made: checked(self.tables, made, parts[n].size)
+            )
         return self._releases
 
     def make_release(self, seed: int) -> Tables:
@@ -124,6 +145,17 @@ class RefitAudit:
         own = None
         if "synthetic" in tables:
             own = self.prepared.judge(tables, confidence=confidence, explain=explain)
+        return self.assess(tables, own, confidence, explain, change)
+
+    def assess(
+        self,
+        tables: Tables,
+        own: Assessment | None,
+        confidence: float,
+        explain: bool,
+        change: Change | None = None,
+    ) -> Assessment:
+        """Judge the refits, and add the release's `own` audit if there is one."""
         releases = self.releases if change is None else [*map(change, self.releases)]
         refits = self._score(releases, explain)
         found = self._pool(releases[0], refits, confidence, explain)
@@ -132,7 +164,15 @@ class RefitAudit:
 
     def _score(self, releases: Sequence[Tables], explain: bool) -> list[Refit]:
         jobs = {
-            number: partial(score_refit, self.real, tables, part, self.attacked, explain)
+            number: partial(
+                score_refit,
+                self.real,
+                tables,
+                part,
+                self.attacked,
+                explain,
+                self._kin(tables, number),
+            )
             for number, (tables, part) in enumerate(zip(releases, self.parts, strict=True))
         }
         where = self.threads or _cores(), self.options.get("scheduler")
@@ -148,7 +188,7 @@ class RefitAudit:
         scored: dict[str, Scored] = pooled.scored | {
             INFORMED: informed_scores(refits, self.attacked, rng)
         }
-        results = pooled.attacks(scored) | pooled.unscored
+        results = pooled.attacks(scored, self.views) | pooled.unscored
         attacks = {name: results[name] for name in (*(a.name for a in self.real.attacks), *results)}
         announce("Working out who and what leaks")
         (copies, values), groups = pooled.copies(), pooled.groups(self._groupings())
@@ -229,12 +269,12 @@ class RefitAudit:
                 f"The generator made {size:,} rows, and the release has only {self.size:,}, so the "
                 "two cannot be compared. Let it make as many rows as it is asked for."
             )
-        given = trace_release(self.real, tables, self.attacked, size)
+        given = trace_release(self.real, tables, self.attacked, size, self._kin(tables, None))
         # Two audits are two chances of a false alarm, so each has half of the level.
         found, own = (replace(among_views(each, 2), rows_needed=None) for each in (found, own))
         assert found.refits
         theirs = found.findings
-        ours = [f for f in own.findings if not _is_settled(f, found.copies)]
+        ours = [f for f in own.findings if not is_settled(f, found.copies)]
         ours += provenance_findings(given, refits)
         scores = found.scores
         if scores is not None and own.scores is not None:
@@ -252,7 +292,7 @@ class RefitAudit:
         )
 
 
-def _is_settled(finding: Finding, copies: dict[str, CopyCount]) -> bool:
+def is_settled(finding: Finding, copies: dict[str, CopyCount]) -> bool:
     """Tell whether the refits answer a doubt that a release's own audit leaves."""
     if finding.code in (Code.HOLDOUT, Code.NO_ATTACK):
         return True

@@ -69,17 +69,24 @@ def refit_count(people: int, tolerance: Tolerance) -> int:
 
 def draw_parts(people: People, count: int, multiple: float, rng: np.random.Generator) -> list[Part]:
     """Draw independent parts, each to yield `multiple` synthetic rows for a training row."""
-    if not isinstance(count, int | np.integer) or count < FEWEST_REFITS:
-        raise InputError(f"--refits must be a whole number, {FEWEST_REFITS} or more.")
-    if people.number < FEWEST_PEOPLE:
-        raise InputError(
-            f"Refitting needs {FEWEST_PEOPLE} different people or more, and the training table has "
-            f"{people.number}."
-        )
+    check_plan(people.number, count)
     parts = []
     for _ in range(count):
         is_member = rng.permutation(people.number) < round(SHARE * people.number)
-        rows = np.flatnonzero(is_member[people.of_row])
-        size = max(1, round(multiple * len(rows)))
-        parts.append(Part(is_member, rows, size, int(rng.integers(2**31))))
+        parts.append(make_part(people, is_member, multiple, int(rng.integers(2**31))))
     return parts
+
+
+def make_part(people: People, is_member: Bools, multiple: float, seed: int) -> Part:
+    rows = np.flatnonzero(is_member[people.of_row])
+    return Part(is_member, rows, max(1, round(multiple * len(rows))), seed)
+
+
+def check_plan(people: int, count: int) -> None:
+    if not isinstance(count, int | np.integer) or count < FEWEST_REFITS:
+        raise InputError(f"--refits must be a whole number, {FEWEST_REFITS} or more.")
+    if people < FEWEST_PEOPLE:
+        raise InputError(
+            f"Refitting needs {FEWEST_PEOPLE} different people or more, and the training table has "
+            f"{people}."
+        )

@@ -44,10 +44,10 @@ class Pooled:
         names = [n for n in self.refits[0].scored if all(n in r.scored for r in self.refits)]
         return {name: _ranked([refit.scored[name] for refit in self.refits]) for name in names}
 
-    def attacks(self, scored: Mapping[str, Scored]) -> dict[str, AttackResult]:
+    def attacks(self, scored: Mapping[str, Scored], views: int = 1) -> dict[str, AttackResult]:
         """Measure and test the attacks, with bounds that allow for people who recur."""
         aside = np.concatenate([refit.aside for refit in self.refits])
-        results = judge_scores(scored, self.attacked, aside, self.rng)
+        results = judge_scores(scored, self.attacked, aside, self.rng, views)
         return {name: self._widened(results[name], scored[name]) for name in scored}
 
     def _widened(self, result: AttackResult, scored: Scored) -> AttackResult:

@@ -1,19 +1,17 @@
 """The one place where a part is handed to the generator, and a release comes back."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
 from tableleak.auditing.refits.checkpoint import Checkpoint
-from tableleak.auditing.refits.plan import Part
 from tableleak.auditing.refits.workers import run_all
 from tableleak.errors import InputError
 from tableleak.progress import announce
 from tableleak.schema import Table, Tables, with_release
 
-_FEWEST = 0.8  # of the rows that were asked for, since a generator may drop invalid ones
+FEWEST = 0.8  # of the rows that were asked for, since a generator may drop invalid ones
 
 
 class Generator(Protocol):
@@ -34,23 +32,30 @@ class Generator(Protocol):
     def __call__(self, train: Table, rows: int, seed: int) -> pd.DataFrame:
         """Train afresh, and return a release. Any fault is an `InputError` that quotes no cell."""
 
+    def linked(self, train: Mapping[str, Table], people: int, seed: int) -> dict[str, pd.DataFrame]:
+        """Do the same for linked tables, and return each table's cells."""
+
     def stop(self) -> None:
         """End the runs that are still going on."""
 
 
+class Release(Protocol):
+    def equals(self, other: Any) -> bool: ...
+
+
+Made = TypeVar("Made", bound=Release)
+Checked = TypeVar("Checked")
+
+
 def make_releases(
     generator: Generator,
-    tables: Tables,
-    parts: Sequence[Part],
+    jobs: Mapping[int, Callable[[], Made]],
+    check: Callable[[int, Made], Checked],
     checkpoint: Checkpoint,
     threads: int,
     scheduler: str | None,
-) -> list[Tables]:
-    """Return the real tables with each part's release. Those that were kept are not made again."""
-    jobs = {
-        number: partial(generator, tables["train"].take(part.rows), part.size, part.seed)
-        for number, part in enumerate(parts)
-    }
+) -> list[Checked]:
+    """Return each run's release as `check` gives it. Those that were kept are not made again."""
     kept = checkpoint.load()
     try:
         if kept:
@@ -62,10 +67,10 @@ def make_releases(
                 checkpoint.remove()
                 checkpoint.save(number, again)
                 kept = {number: again}
-        made = {number: checked(tables, kept[number], parts[number].size) for number in kept}
+        made = {number: check(number, kept[number]) for number in kept}
         left = {number: job for number, job in jobs.items() if number not in made}
         for number, release in run_all("Refitting", left, threads, scheduler):
-            made[number] = checked(tables, release, parts[number].size)
+            made[number] = check(number, release)
             checkpoint.save(number, release)
     finally:
         generator.stop()
@@ -74,7 +79,7 @@ def make_releases(
 
 def checked(tables: Tables, release: pd.DataFrame, size: int) -> Tables:
     """Return the real tables with a generator's release, which must be fit to be judged."""
-    if len(release) < _FEWEST * size:
+    if len(release) < FEWEST * size:
         raise InputError(f"The generator made {len(release):,} of the {size:,} rows asked for.")
     try:
         judged = with_release(tables, release)

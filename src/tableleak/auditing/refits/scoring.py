@@ -1,7 +1,9 @@
 """One release of a refit, scored against the people whom it trained on and those left out."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,7 +37,6 @@ from tableleak.auditing.prepared import PreparedAudit
 from tableleak.auditing.refits.margins import Values
 from tableleak.auditing.refits.plan import Part
 from tableleak.auditing.release import ReleaseAudit
-from tableleak.auditing.views import history_keys
 from tableleak.kernels.prefixes import prefix_shares
 from tableleak.schema import Tables
 from tableleak.schema.features import Feature
@@ -80,19 +81,43 @@ class Refit:
     disclosure: list[Disclosure]
 
 
+class Kin(NamedTuple):
+    """A table with some of the rows that make up whole people."""
+
+    real: PreparedAudit
+    tables: Tables
+    people: pd.Series
+    """The person of each synthetic row."""
+
+
+def labelled(real: PreparedAudit, part: Part) -> PreparedAudit:
+    """Return the real rows with those that a refit left out as their holdout."""
+    own = copy.copy(real)
+    own.pool = replace(real.pool, is_member=part.is_member[real.pool.person])
+    own.checks, own.rng = [], seeded(part.seed + 1)
+    return own
+
+
 def score_refit(
-    real: PreparedAudit, tables: Tables, part: Part, attacked: Bools, explain: bool
+    real: PreparedAudit,
+    tables: Tables,
+    part: Part,
+    attacked: Bools,
+    explain: bool,
+    kin: Mapping[str, Kin],
 ) -> Refit:
-    """Score a part's release. `attacked` marks the rows of the pool that the attacks see."""
-    labelled = copy.copy(real)
-    labelled.pool = replace(real.pool, is_member=part.is_member[real.pool.person])
-    labelled.checks, labelled.rng = [], seeded(part.seed + 1)
-    return _RefitScoring(labelled, tables, explain).score(part, attacked)
+    """Score a part's release. `attacked` marks the rows of the pool that the attacks see.
+
+    Whole people are attacked if there is `kin`, the first of which is this table.
+    """
+    return _RefitScoring(labelled(real, part), tables, explain, kin).score(part, attacked)
 
 
-def trace_release(real: PreparedAudit, tables: Tables, attacked: Bools, size: int) -> Traces:
+def trace_release(
+    real: PreparedAudit, tables: Tables, attacked: Bools, size: int, kin: Mapping[str, Kin]
+) -> Traces:
     """Return the traces of a release of all rows. The attacks see `size` rows, as in a refit."""
-    return _RefitScoring(real, tables, False).trace(attacked, size)
+    return _RefitScoring(real, tables, False, kin).trace(attacked, size)
 
 
 def _of_people(scored: Scored, places: Ints) -> Scored:
@@ -120,9 +145,11 @@ def _in_deviations(feature: Feature, rows: Ints, real: int) -> Floats:
 class _RefitScoring(ReleaseAudit):
     """Takes the steps of an audit that come before the tests."""
 
-    def __init__(self, real: PreparedAudit, tables: Tables, explain: bool) -> None:
+    def __init__(
+        self, real: PreparedAudit, tables: Tables, explain: bool, kin: Mapping[str, Kin]
+    ) -> None:
         super().__init__(real, tables, explain)
-        self.attacked = self.features
+        self.attacked, self.kin = self.features, kin
 
     def score(self, part: Part, attacked: Bools) -> Refit:
         pool, synthetic = self.pool, self.synthetic
@@ -178,14 +205,19 @@ class _RefitScoring(ReleaseAudit):
 
         The last part has the place of each attacked person among the candidates.
         """
-        if (made := history_keys(self.tables, self.pool)) is None:
+        if not self.kin:
             return None
-        person = people(made)
-        kept = (self.rng.permutation(person.max() + 1) < share * (person.max() + 1))[person]
-        audit = copy.copy(self)
-        audit.synthetic = self.synthetic[kept]
-        attacks, setup, persons = set_up_people({"": audit}, {"": made[kept]}, len(self.pool))
-        return attacks, setup, persons[""][attacked.rows[attacked.first_rows]]
+        first, audits, made = next(iter(self.kin)), {}, {}
+        person = people(pd.concat(each.people for each in self.kin.values()))
+        chosen = (self.rng.permutation(person.max() + 1) < share * (person.max() + 1))[person]
+        for name, (real, tables, keys) in self.kin.items():
+            kept, chosen = np.split(chosen, [len(keys)])
+            audit = copy.copy(self) if name == first else _RefitScoring(real, tables, False, {})
+            audit.synthetic = audit.synthetic[kept]
+            audits[name], made[name] = audit, keys[kept]
+        most = sum(len(audit.pool) for audit in audits.values())
+        attacks, setup, persons = set_up_people(audits, made, most)
+        return attacks, setup, persons[first][attacked.rows[attacked.first_rows]]
 
     def _traces(self, evidence: Evidence, attacked: Pool) -> Traces:
         scores = {attack.name: attacked.mean(attack.score(evidence)) for attack in _TRACING}
