@@ -178,6 +178,19 @@ def test_amounts_that_repeat_by_chance_are_no_people():
     assert people({"train": pd.DataFrame({"x": amounts})}) == {}
 
 
+def test_the_long_tail_of_a_skewed_list_of_codes_is_no_people():
+    codes = pd.DataFrame(np.random.default_rng(0).zipf(1.8, (ROWS, 5)).clip(max=300))
+    assert people({"train": codes.map("E{}".format)}) == {}
+
+
+def test_an_amount_that_is_mostly_zero_is_no_person_whatever_it_fixes():
+    rng = np.random.default_rng(0)
+    bracket = rng.integers(0, 30, ROWS)
+    table = pd.DataFrame({"loss": 1400 + 37 * bracket, "wed": bracket % 2, "job": bracket % 3})
+    table.loc[200:, "loss"] = 0
+    assert people({"train": table.astype({"wed": str, "job": str})}) == {}
+
+
 def test_a_count_of_days_is_no_person():
     table = tables(300, words(), {"born": dates()})["train"].drop(columns="key")
     table["days"] = (table["born"] - pd.Timestamp("1930-01-01")).dt.days

@@ -203,8 +203,7 @@ def _is_long(profile: Profile) -> bool:
 
 def _signs(profile: Profile) -> tuple[bool, bool]:
     """Tell whether few rows hold each value, and whether values have the form of names or keys."""
-    counts = np.sort(profile.counts[0])
-    usual = counts[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+    counts, usual = profile.counts[0], profile.usual_count
     is_few = _is_long(profile) and usual <= _FEW_ROWS
     if profile.is_numeric and profile.repeats_by_chance:
         return is_few, False

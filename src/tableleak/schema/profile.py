@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tableleak.arrays import Floats, Ints
 from tableleak.schema.counters import serial_numbers
 from tableleak.schema.file import Entry
-from tableleak.spelling.cells import UNSPACED, Cells, matches, replace
+from tableleak.spelling.cells import UNSPACED, Cells, is_filler, matches, replace
 
 _STUDIED = 2_000
 # Unicode's own classes take milliseconds to compile, which tells on a thousand columns.
@@ -45,6 +45,17 @@ class Profile:
     def counts(self) -> list[Ints]:
         """For each table, how many rows hold each value but blanks and fillers like "unknown"."""
         return [cells.counts[cells.telling] for cells in self.cells.values()]
+
+    @property
+    def usual_count(self) -> int:
+        """How many training rows share the value of the middle row, fillers aside.
+
+        A filler stands far above the next value. The common ones of a skewed list of codes do not.
+        """
+        counts = np.sort(self.first.counts[~self.first.blank])
+        is_apart = is_filler(counts)[1:] & (counts[1:] >= 4 * counts[:-1])
+        counts = counts[: is_apart.argmax() + 1] if is_apart.any() else counts
+        return int(counts[np.searchsorted(counts.cumsum(), counts.sum() / 2)])
 
     @cached_property
     def known(self) -> list[Floats]:
@@ -141,8 +152,13 @@ class Profile:
 
     @property
     def may_be_issued(self) -> bool:
-        """Whether numbers are dense, even or of one length, unlike skewed weights and amounts."""
-        values = np.unique(np.concatenate(self.known))
+        """Whether numbers are dense, even or of one length, unlike skewed weights and amounts.
+
+        An amount that is zero for most rows, such as a tax loss, is issued to nobody.
+        """
+        cells, values = self.first, np.unique(np.concatenate(self.known))
+        if self.counts[0].sum() < cells.counts[~cells.blank].sum() / 2:
+            return False
         is_dense = np.median(np.diff(values)) <= 2
         return bool(is_dense or is_arbitrary(values) or _have_one_length(values, 4))
 
