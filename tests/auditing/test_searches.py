@@ -285,3 +285,10 @@ def test_advice_on_rows_allows_for_a_sample_and_counts_people(tables):
     assert "the smaller side had 200" in grouped.reasons[0]
     copied = audit(**people | {"synthetic": tables["train"]}, group="who", attacks="dcr")
     assert "refutes no claim about single rows" in " ".join(str(copied).split())
+
+
+def test_an_honest_release_of_a_coarse_table_has_not_seen_the_holdout():
+    rng = np.random.default_rng(0)
+    roles = ("train", "holdout", "synthetic")
+    tables = {role: pd.DataFrame(rng.poisson(1.2, (2500, 5))) for role in roles}
+    assert audit(**tables, attacks="dcr").verdict == "pass"

@@ -48,7 +48,10 @@ def measure_closeness(
     real, is_member = pool.rows[pool.first_rows], pool.member_people
     once = ~pd.Index(keys[real]).duplicated()
     targets = real[once & (is_member ^ pool.has_holdout)]
-    others = real[once & is_member][:_MOST_QUERIES]
+    # Neither kind of row may equal somebody else's, or one kind would hold the rarer rows.
+    holders = pd.Series(pool.person).groupby(keys[pool.rows]).transform("nunique").to_numpy()
+    chosen = np.flatnonzero((holders[pool.first_rows] == 1)[once & is_member])[:_MOST_QUERIES]
+    others = real[once & is_member][chosen]
     is_new = ~pd.Index(keys[synthetic]).duplicated() & ~np.isin(keys[synthetic], keys[pool.rows])
     people = int(np.ceil(len(synthetic) * len(real) / len(pool)))
     made = rng.permutation(synthetic[is_new])[: min(people, _MOST_QUERIES)]
@@ -56,7 +59,7 @@ def measure_closeness(
         return None
     own = np.full(len(made) + len(others), -1)
     if not pool.has_holdout:
-        own[len(made) :] = np.arange(len(others))
+        own[len(made) :] = chosen
     queries = np.concatenate([made, others])
     scores = {
         SHARED: _shared_rarity(features, queries, targets, own),
