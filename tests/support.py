@@ -65,3 +65,32 @@ def holds_all_of(opened, stored):
     if isinstance(stored, list):
         return len(opened) == len(stored) and all(map(holds_all_of, opened, stored))
     return opened == stored
+
+
+def patients(rows, seed):
+    """A narrow table, which is quick to audit many times."""
+    rng = np.random.default_rng(seed)
+    age = rng.integers(18, 90, rows)
+    return pd.DataFrame(
+        {
+            "age": age,
+            "income": np.exp(rng.normal(10 + age / 100, 0.5)).round(2),
+            "bmi": rng.normal(26, 4, rows).round(1),
+            "pulse": rng.normal(70, 9, rows).round(),
+            "ward": rng.choice(list("abcdefgh"), rows),
+        }
+    )
+
+
+def fresh(train, rows, seed):
+    """A perfect generator: other people of the same population."""
+    return patients(rows, [1, seed])
+
+
+def bootstrap(train, rows, seed):
+    """A generator that copies."""
+    return train.sample(rows, replace=True, random_state=seed).reset_index(drop=True)
+
+
+def doubts(result):
+    return {finding.code.value for finding in result.findings if finding.standing != "within"}

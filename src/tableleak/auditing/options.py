@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from tableleak.attacks import Attack
 from tableleak.auditing.findings import Tolerance
+from tableleak.errors import InputError
 
 CONFIDENCE = 0.975
 """The one-sided confidence of the bounds that an audit's pass rests on: those of 95% intervals."""
@@ -25,6 +26,17 @@ class AuditOptions(TypedDict, total=False):
     scheduler: str | None
     refits: int | None
     workers: int | None
+
+
+def chosen_attacks(options: AuditOptions) -> list[str | Attack] | None:
+    """Return the attacks that were asked for. Refits run the informed one in any case."""
+    if (wanted := options.get("attacks")) is None:
+        return None
+    named = [*(wanted.split(",") if isinstance(wanted, str) else wanted)]
+    others = [a for a in named if not (isinstance(a, str) and a.strip().lower() == INFORMED)]
+    if len(others) < len(named) and options.get("generator") is None:
+        raise InputError("The informed attacker needs refits. Pass --generator.")
+    return others or (None if named else [])
 
 
 def listed(names: str | Sequence[str]) -> Sequence[str]:

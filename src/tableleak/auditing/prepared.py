@@ -15,7 +15,7 @@ from tableleak.auditing.findings import Code, Finding, Tolerance
 from tableleak.auditing.groups import named_group
 from tableleak.auditing.identifiers import real_cells
 from tableleak.auditing.matching import row_keys
-from tableleak.auditing.options import CONFIDENCE, AuditOptions, listed
+from tableleak.auditing.options import CONFIDENCE, AuditOptions, chosen_attacks, listed
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.release import ReleaseAudit
 from tableleak.auditing.repeats import repeats_note, without_repeats
@@ -37,7 +37,7 @@ class PreparedAudit:
         roles: Sequence[str] = ("train", "holdout"),
     ) -> None:
         self.options, self.seed, self.rng = options, seed, seeded(seed)
-        self.attacks = choose(options.get("attacks"))
+        self.attacks = choose(chosen_attacks(options))
         self.tolerance = options.get("tolerance") or Tolerance()
         if (most := options.get("max_rows")) is not None and most < 100:
             raise InputError("--max-rows must be at least 100.")

@@ -80,12 +80,13 @@ def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None
                 _ONLY_ITS_INPUT if finding.of_refits else _SPLIT_AGAIN,
             )
         case Code.INPUT_IGNORED:
+            where = f" in {named(columns)}" * bool(columns)
             how = {
                 "table": "yet they follow the whole table more closely than other people would",
                 "other": "nor are they like other real rows, so refits cannot show what it learnt",
             }
             return (
-                "The generator's releases do not follow the rows that it is given, "
+                f"The generator's releases do not follow the rows that it is given{where}, "
                 f"{how[finding.concerns]}."
             ), _ONLY_ITS_INPUT
         case Code.SEED_IGNORED:

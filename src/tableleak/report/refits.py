@@ -68,6 +68,7 @@ def explain_refits(found: Figures, checks: Sequence[Check]) -> tuple[list[str], 
     return [line for _, lines, _ in parts for line in lines], [*dict.fromkeys(remedies)]
 
 
+_NOT_MADE = "So this generator does not seem to have made it."
 _SAME_GENERATOR = (
     "Pass the generator that made this release, with the same settings and all later steps."
 )
@@ -78,14 +79,18 @@ def _not_its_own(finding: Finding) -> str:
         return f"The release has values in {named(finding.columns)}, and the refits have none."
     if finding.concerns == "histories":
         return "The release joins its rows into people, and the refits' releases do not."
+    where = f" in {named(finding.columns)}" * bool(finding.columns)
+    if finding.concerns == "unlike":
+        return f"The release is unlike the refits' releases{where}. {_NOT_MADE}"
     how = {
         "copies": "it has more copies",
-        "margins": "it repeats their counts more exactly"
-        + f" in {named(finding.columns)}" * bool(finding.columns),
+        "margins": f"it repeats their counts more exactly{where}",
+        "columns": f"it repeats their values{where}",
+        "group": f"it lies nearer to a group of people{where}",
     }.get(finding.concerns, f"the {finding.concerns} attack scores them higher")
     return (
         "The release is closer to its training rows than the refits' releases are to theirs: "
-        f"{how}. So this generator does not seem to have made it."
+        f"{how}. {_NOT_MADE}"
     )
 
 

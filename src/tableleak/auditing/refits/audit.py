@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from types import TracebackType
 from typing import Self
 
 import numba
 import numpy as np
+from scipy import special
 
 from tableleak.attacks import Evidence, Parts
 from tableleak.attacks.evidence import stack
@@ -15,7 +16,7 @@ from tableleak.auditing import limits
 from tableleak.auditing.attacking import Scored, row_budget
 from tableleak.auditing.checks import Trust, check_roles
 from tableleak.auditing.closeness import closeness_findings
-from tableleak.auditing.figures import Assessment, CopyCount, Explanation, Refits
+from tableleak.auditing.figures import Assessment, Explanation, Refits
 from tableleak.auditing.findings import Code, Finding, Standing, decide
 from tableleak.auditing.groups import Grouping, groupings
 from tableleak.auditing.identifiers import row_counters
@@ -39,6 +40,9 @@ from tableleak.auditing.views import among_views, history_keys
 from tableleak.errors import InputError
 from tableleak.progress import announce
 from tableleak.schema import Tables
+from tableleak.seeds import seeded
+
+_BY_CHANCE = 0.02
 
 Change = Callable[[Tables], Tables]
 """Gives the same real tables with a changed release, as a repair at one setting does."""
@@ -191,14 +195,16 @@ class RefitAudit:
         results = pooled.attacks(scored, self.views) | pooled.unscored
         attacks = {name: results[name] for name in (*(a.name for a in self.real.attacks), *results)}
         announce("Working out who and what leaks")
-        (copies, values), groups = pooled.copies(), pooled.groups(self._groupings())
+        (copies, values), groups = pooled.copies(), pooled.groups(self._groupings)
         disclosure = [*pooled.disclosure()]
+        matched = limits.copy_findings(copies, tolerance, Trust.FULLY)
+        is_lone = not copies["exact"].holdout_matched
         measured = limits.attack_findings(attacks, tolerance, Trust.FULLY)
         findings = [
             *self._checks(refits),
             *pooled.single_findings(),
             *limits.value_findings(values, tolerance, Trust.FULLY),
-            *limits.copy_findings(copies, tolerance, Trust.FULLY),
+            *(f for f in matched if f.code is not Code.LONE_COPIES or is_lone),
             # Any useful model of a small table moves the informed attacker's AUC.
             *(f for f in measured if (f.code, f.concerns) != (Code.AUC, INFORMED)),
             *tail_findings(scored, pooled.is_member, tolerance),
@@ -243,7 +249,7 @@ class RefitAudit:
         if self._response is None:
             members = [refit.pool.is_member for refit in refits]
             values = [self._values(tables) for tables in self.releases]
-            self._response = [*input_findings(values, members, self.people.number)]
+            self._response = [*input_findings(values, members, self.people.effective)]
         yield from self._response
 
     def _values(self, tables: Tables) -> Values:
@@ -251,6 +257,7 @@ class RefitAudit:
         features = stack(tables, real.roles, real.order)
         return Values.of(features, real.pool.rows, len(real.order) + made)
 
+    @cached_property
     def _groupings(self) -> list[Grouping]:
         pool, labels = self.real.pool.keep(self.attacked), None
         if self.options.get("show_labels"):
@@ -264,18 +271,15 @@ class RefitAudit:
         """Add a release's own audit. The refits stand in for the bounds that it cannot give."""
         announce("Setting the release against the refits")
         size = max(refit.traces.values.synthetic for refit in refits)
-        if size > 1.1 * self.size:
-            raise InputError(
-                f"The generator made {size:,} rows, and the release has only {self.size:,}, so the "
-                "two cannot be compared. Let it make as many rows as it is asked for."
-            )
         given = trace_release(self.real, tables, self.attacked, size, self._kin(tables, None))
         # Two audits are two chances of a false alarm, so each has half of the level.
         found, own = (replace(among_views(each, 2), rows_needed=None) for each in (found, own))
         assert found.refits
-        theirs = found.findings
-        ours = [f for f in own.findings if not is_settled(f, found.copies)]
-        ours += provenance_findings(given, refits)
+        theirs, more = found.findings, given.values.synthetic / size
+        ours = [f for f in own.findings if not (is_settled(f) or _is_by_chance(f, found, more))]
+        ours += provenance_findings(
+            given, refits, self._groupings, self.tolerance, seeded(self.real.seed)
+        )
         scores = found.scores
         if scores is not None and own.scores is not None:
             scores = own.scores[["train_row", "synthetic_row", "copy"]].merge(scores, how="right")
@@ -292,14 +296,26 @@ class RefitAudit:
         )
 
 
-def is_settled(finding: Finding, copies: dict[str, CopyCount]) -> bool:
+def _is_by_chance(finding: Finding, refits: Assessment, more: float) -> bool:
+    """Tell whether chance explains the few copies in a release with `more` times a refit's rows.
+
+    Chance does make copies in a table if refits match rows that they left out.
+    """
+    if finding.code is not Code.LONE_COPIES or finding.standing is Standing.WITHIN:
+        return False
+    names = finding.columns
+    count = refits.copied_values.get(names[0]) if names else refits.copies["exact"]
+    if not (count and count.holdout_matched):
+        return False
+    expected = more * count.train_rate.value * refits.settings.real_rows
+    return bool(special.pdtrc(finding.estimate.value - 1, expected) > _BY_CHANCE)
+
+
+def is_settled(finding: Finding) -> bool:
     """Tell whether the refits answer a doubt that a release's own audit leaves."""
-    if finding.code in (Code.HOLDOUT, Code.NO_ATTACK):
-        return True
-    if finding.code is Code.LONE_COPIES and not finding.columns:
-        return copies["exact"].holdout_matched > 0  # So chance does make copies in this table.
     is_wide = finding.code in limits.BOUNDED and finding.standing is Standing.UNCLEAR
-    return is_wide and not finding.is_signal and not finding.columns
+    is_bounded_by_refits = is_wide and not finding.is_signal and not finding.columns
+    return finding.code in (Code.HOLDOUT, Code.NO_ATTACK) or is_bounded_by_refits
 
 
 def _cores() -> int:

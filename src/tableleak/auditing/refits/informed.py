@@ -92,7 +92,8 @@ def _counts(refits: Sequence[Refit], attacked: Bools) -> Floats:
     for values, own in zip(releases, counts, strict=True) if names else ():
         place = 0
         for bins, chosen in kinds:
-            for found, size in cells(values.binned(names, bins), chosen):
+            binned = values.binned(names, bins)
+            for found, size in cells(binned, chosen, binned.max()):
                 made = np.bincount(found[:, values.real :].ravel(), minlength=len(found) * size)
                 own[:, place : place + len(found)] = made[found[:, rows]].T
                 place += len(found)

@@ -140,7 +140,7 @@ class LinkedRefits:
         )
         if own is not None:
             halved = among_views(own, 2).findings
-            across += [f for f in halved if not f.table and not is_settled(f, {})]
+            across += [f for f in halved if not f.table and not is_settled(f)]
         whole = join_tables(found, across, attacks, self.linked.lookups)
         assert root.refits
         refits = replace(root.refits, people=len(self.draws[0][0]), copies={}, copied_values={})

@@ -44,6 +44,16 @@ class Values:
         """
         return np.array([self._binned(name, bins) if bins else self.codes[name] for name in names])
 
+    def dealt(self, names: Sequence[str], bins: int) -> Ints:
+        """Return the same, but with labels dealt out in turn.
+
+        The commonest labels of a sample are commoner there than elsewhere, so bins for those would
+        make any other rows look unlike it.
+        """
+        return np.array(
+            [self._binned(n, bins) if n in self.ordered else self.codes[n] % bins for n in names]
+        )
+
     def _binned(self, name: str, bins: int) -> Ints:
         if name not in self.ordered:
             codes = self.codes[name]
@@ -76,12 +86,21 @@ def margins(columns: int, width: int, most: int) -> Ints:
     return every[np.sort(np.random.default_rng(0).permutation(len(every))[:most])]
 
 
-def cells(binned: Ints, chosen: Ints) -> Iterator[tuple[Ints, int]]:
+def tallies(binned: Ints, chosen: Ints, highest: int) -> Ints:
+    """Return the number of rows in each cell, a margin a row. No code is above `highest`."""
+    batches = cells(binned, chosen, highest)
+    counts = [
+        np.bincount(x.ravel(), minlength=len(x) * size).reshape(-1, size) for x, size in batches
+    ]
+    return np.concatenate(counts)
+
+
+def cells(binned: Ints, chosen: Ints, highest: int) -> Iterator[tuple[Ints, int]]:
     """Yield each row's cell in each margin, a few margins at a time, with a margin's cell count.
 
     No two margins of one batch share a cell.
     """
-    levels = int(binned.max()) + 1
+    levels = int(highest) + 1
     size = levels ** chosen.shape[1]
     step = max(1, _CELLS_AT_ONCE // max(size, binned.shape[1]))
     for start in range(0, len(chosen), step):

@@ -44,6 +44,11 @@ class People(NamedTuple):
     def number(self) -> int:
         return len(self.pool.first_rows)
 
+    @property
+    def effective(self) -> float:
+        """How many people with equally many rows would settle a share of the rows as well."""
+        return float(len(self.pool) ** 2 / (np.bincount(self.pool.person) ** 2).sum())
+
 
 def find_people(real: PreparedAudit, tables: Tables) -> People:
     """Tell who is drawn together: a person's rows or, with no group, a row and its repeats.

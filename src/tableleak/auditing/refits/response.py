@@ -7,61 +7,96 @@ were left out as it treats the rest.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from tableleak.arrays import Bools, Floats
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.auditing.findings import Code, Finding
 from tableleak.auditing.order import agreement
-from tableleak.auditing.refits.margins import Values, common_columns
-from tableleak.stats.intervals import mean
+from tableleak.auditing.refits.margins import Values, cells, common_columns, margins, tallies
+from tableleak.stats.intervals import Estimate, mean
 
-_LEVEL = 0.001
-_BINS = (4, 10)
-_MOST_COLUMNS, _MOST_ROWS = 100, 20_000
+_LEVEL = 0.002
+_MARGINS = ((1, 4), (1, 16), (2, 4))  # Each has its width and its bins.
+_MOST_MARGINS, _MOST_ROWS, _SAMPLE = 2_000, 20_000, 250
+_FEWEST_ROWS, _FEWEST_CELLS = 3, 6  # for the chi-square curve to hold in its far tails
 _FOLLOWS = 0.5  # A generator that is true to a margin of the table has a slope of 1 there.
 
 
 def input_findings(
-    releases: Sequence[Values], is_member: Sequence[Bools], people: int
+    releases: Sequence[Values], is_member: Sequence[Bools], people: float
 ) -> Iterator[Finding]:
     """Yield a fault if the releases do not follow their parts, and are no other real rows either.
 
-    `is_member` marks each refit's training rows. Only rows that owe nothing to the table can be
-    unlike their part, and yet as far from the table as a second sample would be.
+    `is_member` marks each refit's training rows. Taken together, the releases may be truer to some
+    margins of the whole table than a second sample could be. They must then move with their parts
+    in those margins. If they move in none, they must be as like the table as a second sample is.
     """
-    names, real = common_columns(releases)[:_MOST_COLUMNS], releases[0].real
-    made = np.mean([each.synthetic for each in releases])
-    slope, too_near, too_far = None, 1.0, 1.0
-    for bins in _BINS if names else ():
-        table = releases[0].binned(names, bins)[:, :real]
-        shares = _shares(table, bins)
-        scale = np.divide(1, np.sqrt(shares), out=np.zeros_like(shares), where=shares * real >= 3)
-        theirs = np.array([_shares(each.binned(names, bins)[:, real:], bins) for each in releases])
-        if slope is None:
-            parts = np.array([_shares(table[:, members], bins) for members in is_member])
-            ours, moved = ((x - x.mean(axis=0)) * scale for x in (parts, theirs))
-            slope = mean((ours * moved).sum(axis=1) / ((ours**2).sum(axis=1) + 1e-12), 0.99)
-        # The distance is a weighted sum of squares, which is matched to a chi-square by moments.
-        marks = (table.T[:_MOST_ROWS, :, None] == np.arange(bins + 1)).reshape(-1, len(shares))
-        centred = ((marks - shares) * scale).astype(np.float32)
-        covariance = centred.T @ centred / len(centred)
-        total, squares = float(np.trace(covariance)), float((covariance**2).sum())
-        if total > 0:
-            distance = (((theirs.mean(axis=0) - shares) * scale) ** 2).sum() * total / squares
-            freedom, spread = total**2 / squares, (1 + real / made) / people
-            too_near = min(too_near, special.chdtr(freedom, distance * real))
-            too_far = min(too_far, special.chdtrc(freedom, distance / spread))
-    if slope is not None and slope.high < _FOLLOWS:
-        if too_near < _LEVEL:
-            yield Finding.counting(Code.INPUT_IGNORED, 1, "table")
-        elif too_far < _LEVEL and slope.low <= 0:
-            yield Finding.counting(Code.INPUT_IGNORED, 1, "other")
+    names, real = common_columns(releases), releases[0].real
+    if not names:
+        return
+    spread = (1 + real / _distinct_rows(releases, names)) * real / people
+    slope, too_far = None, 1.0
+    for width, bins in _MARGINS:
+        if not len(chosen := margins(len(names), width, _MOST_MARGINS)):
+            continue
+        table = releases[0].dealt(names, bins)[:, :real]
+        whole = tallies(table, chosen, bins)
+        parts = [tallies(table[:, rows], chosen, bins) for rows in is_member]
+        made = [tallies(each.dealt(names, bins)[:, real:], chosen, bins) for each in releases]
+        ours, theirs = (np.array([x / x[0].sum() for x in each]) for each in (parts, made))
+        expected = (whole + real * theirs.mean(axis=0)) / 2
+        weights = np.where(expected >= _FEWEST_ROWS, 1 / np.maximum(expected, 1), 0)
+        squares = ((whole - real * theirs.mean(axis=0)) ** 2 * weights).sum(axis=1)
+        used = (weights > 0).sum(axis=1)
+        freedom, level = np.maximum(used - 1, 1), _LEVEL / len(_MARGINS) / len(chosen)
+        too_near = (special.chdtr(freedom, squares) < level) & (used >= _FEWEST_CELLS)
+        overall = _overall(table, chosen, bins, whole, weights, squares.sum())
+        too_near |= overall < _LEVEL / len(_MARGINS)
+        if too_near.any():
+            own = _slope(ours[:, too_near], theirs[:, too_near], weights[too_near])
+            if own.high < _FOLLOWS:
+                columns = [names[c] for c in dict.fromkeys(chosen[too_near].ravel().tolist())]
+                yield Finding.counting(Code.INPUT_IGNORED, 1, "table", columns)
+                return
+        slope = slope or _slope(ours, theirs, weights)
+        too_far = min(too_far, special.chdtrc(used.clip(1), squares / spread).min() / level)
+    if slope and slope.low <= 0 and slope.high < _FOLLOWS and too_far < 1:
+        yield Finding.counting(Code.INPUT_IGNORED, 1, "other")
 
 
-def _shares(binned: np.ndarray, bins: int) -> Floats:
-    counts = [np.bincount(codes, minlength=bins + 1) for codes in binned]
-    result: Floats = np.concatenate(counts) / binned.shape[1]
-    return result
+def _overall(
+    table: Ints, chosen: Ints, bins: int, whole: Ints, weights: Floats, squares: float
+) -> float:
+    """Return the chance that the margins together are so near to those of the population.
+
+    Columns depend on one another, so the sum is matched to a chi-square by its first two moments.
+    """
+    real = table.shape[1]
+    shares = whole / real
+    centre = float((whole * (1 - shares) * weights).sum())
+    sample = table[:, :_SAMPLE]
+    found = np.concatenate([batch % size for batch, size in cells(sample, chosen, bins)])
+    marks = (found.T[:, :, None] == np.arange(whole.shape[1])) - shares.astype(np.float32)
+    marks = (marks * np.sqrt(real * weights, dtype=np.float32)).reshape(len(marks), -1)
+    products = (marks @ marks.T)[np.triu_indices(len(marks), 1)]
+    if (half_variance := float((products**2).mean())) <= 0:
+        return 1.0
+    freedom = centre**2 / half_variance
+    return float(special.chdtr(freedom, squares * freedom / centre)) if freedom >= 5 else 1.0
+
+
+def _distinct_rows(releases: Sequence[Values], names: Sequence[str]) -> int:
+    """Count the different rows of all releases, which may well be drawn from one small stock."""
+    rows = np.hstack([each.binned(names, 255)[:, each.real :][:, :_MOST_ROWS] for each in releases])
+    return max(releases[0].synthetic // 2, int((~pd.DataFrame(rows.T).duplicated()).sum()))
+
+
+def _slope(parts: Floats, releases: Floats, weights: Floats) -> Estimate:
+    """Return how far a release's shares of the cells move, for a move of its part's shares."""
+    ours, theirs = (shares - shares.mean(axis=0) for shares in (parts, releases))
+    products, squares = ((ours * each * weights).sum(axis=(1, 2)) for each in (theirs, ours))
+    return mean(products / (squares.mean() + 1e-18), 0.99)
 
 
 def seed_findings(first: Values, second: Values) -> Iterator[Finding]:

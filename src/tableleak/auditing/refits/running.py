@@ -81,6 +81,11 @@ def checked(tables: Tables, release: pd.DataFrame, size: int) -> Tables:
     """Return the real tables with a generator's release, which must be fit to be judged."""
     if len(release) < FEWEST * size:
         raise InputError(f"The generator made {len(release):,} of the {size:,} rows asked for.")
+    if "synthetic" in tables and len(release) > 1.1 * (given := len(tables["synthetic"])):
+        raise InputError(
+            f"The generator made {len(release):,} rows, and the release has only {given:,}, so the "
+            "two cannot be compared. Let it make as many rows as it is asked for."
+        )
     try:
         judged = with_release(tables, release)
     except InputError as error:

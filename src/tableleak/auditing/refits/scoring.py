@@ -220,7 +220,10 @@ class _RefitScoring(ReleaseAudit):
         return attacks, setup, persons[first][attacked.rows[attacked.first_rows]]
 
     def _traces(self, evidence: Evidence, attacked: Pool) -> Traces:
-        scores = {attack.name: attacked.mean(attack.score(evidence)) for attack in _TRACING}
+        scores = {attack.name: attack.score(evidence) for attack in _TRACING}
+        # In logs, a row that is ten times nearer than usual counts alike wherever it lies.
+        scores["dcr"] = -np.log(1e-3 - scores["dcr"])
+        scores = {name: attacked.mean(rows) for name, rows in scores.items()}
         return Traces(
             scores, self.matches, Values.of(self.features, self.pool.rows, self.synthetic)
         )
