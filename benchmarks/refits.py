@@ -1,6 +1,8 @@
 """How the audit by refits judges small tables.
 
-    python benchmarks/refits.py DATA GENERATORS.py verdicts|alarms|informed|given|speed [SEEDS]
+    python benchmarks/refits.py DATA GENERATORS.py TASK [SEEDS]
+
+TASK is honest, leaky, alarms, informed, given or speed.
 
 DATA is a folder of CSV tables. GENERATORS.py defines `cart`, `smote`, `network` and `copula`, each
 as f(train, rows, rng). Real rows that are not in the table stand for a perfect generator.
@@ -45,21 +47,9 @@ def doubts(result):
     return sorted({f"{f.code}:{f.concerns}" for f in result.findings if f.standing != "within"})
 
 
-def tell(title, result, tally):
-    tally[result.verdict.value] += 1
-    tally["significant"] += any(finding.is_significant for finding in result.findings)
-    if result.verdict != "pass":
-        print(f"  {title}: {result.verdict} {doubts(result)[:4]}", flush=True)
-
-
-def verdicts(folder, made, seeds):
-    """Audit 400 rows by default, each time with a release by the same generator."""
-    leaky = {
-        "CART": seeded(made["cart"]),
-        "smoothed CART": seeded(made["cart"], smooth=0.1),
-        "SMOTE": seeded(made["smote"]),
-    }
-    tallies = {name: Counter() for name in ("fresh", *leaky)}
+def honest(folder, made, seeds):
+    """Audit fresh rows as generator and as release, on 400 rows and with the default settings."""
+    tally = Counter()
     for seed in seeds:
         for name in TABLES:
             train, fresh = drawn(folder, name, 400, seed)
@@ -67,11 +57,24 @@ def verdicts(folder, made, seeds):
             found = tableleak.audit(
                 train=train, synthetic=release, generator=fresh, seed=seed, explain=False
             )
-            tell(f"{name} {seed}", found, tallies["fresh"])
-            for kind, make in leaky.items() if seed == seeds[0] else ():
-                found = tableleak.audit(train=train.dropna(), generator=make, explain=False)
-                tallies[kind][found.verdict.value] += 1
-        print(tallies, flush=True)
+            tally[found.verdict.value] += 1
+            tally["significant"] += any(finding.is_significant for finding in found.findings)
+            if found.verdict != "pass":
+                print(f"  {name} {seed}: {found.verdict} {doubts(found)[:4]}")
+        print(dict(tally), flush=True)
+
+
+def leaky(folder, made, seeds):
+    """Audit three generators that leak, on 400 rows and with the default settings."""
+    kinds = {
+        "CART": seeded(made["cart"]),
+        "smoothed CART": seeded(made["cart"], smooth=0.1),
+        "SMOTE": seeded(made["smote"]),
+    }
+    for kind, make in kinds.items():
+        tables = (drawn(folder, name, 400, seed)[0].dropna() for seed in seeds for name in TABLES)
+        found = (tableleak.audit(train=each, generator=make, explain=False) for each in tables)
+        print(kind, dict(Counter(each.verdict.value for each in found)), flush=True)
 
 
 def alarms(folder, made, seeds):
@@ -145,5 +148,5 @@ def speed(folder, made, seeds):
 
 if __name__ == "__main__":
     data, generators, task, *count = sys.argv[1:]
-    tasks = {each.__name__: each for each in (verdicts, alarms, informed, given, speed)}
+    tasks = {each.__name__: each for each in (honest, leaky, alarms, informed, given, speed)}
     tasks[task](Path(data), runpy.run_path(generators), range(int(count[0]) if count else 1))

@@ -206,3 +206,14 @@ def test_protect_chooses_on_refits_that_are_made_once():
     assert repair.after.refits.verdict != "leak"
     assert len(repair.table) == 400
     assert "refits" in repair.page()
+
+
+def test_duplicates_in_the_population_are_not_taken_for_copies():
+    stock = shuffled(pd.concat([patients(1_500, 0)] * 2), 0)
+
+    def generate(train, rows, seed):
+        return stock[400:].sample(rows, random_state=seed, ignore_index=True)
+
+    result = audit(train=stock[:400], generator=generate, **QUICK)
+    assert result.copies["exact"].train_matched > 20
+    assert not doubts(result) & {"beyond chance", "lone copies"}

@@ -151,6 +151,16 @@ class _RefitScoring(ReleaseAudit):
         super().__init__(real, tables, explain)
         self.attacked, self.kin = self.features, kin
 
+    def _match(self) -> dict[str, Matches]:
+        """Let a row whose repeats were dropped still show that real rows coincide."""
+        values = super()._match()
+        is_repeated = pd.Index(self.real.keys).duplicated(keep=False)[self.pool.rows]
+        self.matches = {
+            name: replace(way, coincides=way.coincides | is_repeated)
+            for name, way in self.matches.items()
+        }
+        return values
+
     def score(self, part: Part, attacked: Bools) -> Refit:
         pool, synthetic = self.pool, self.synthetic
         values = self._match()
