@@ -86,3 +86,9 @@ def test_split_says_what_to_do_about_small_parts(tmp_path, capsys):
         table.to_csv(path := tmp_path / f"{people}.csv", index=False)
         assert run_cli("split", path, "--out", tmp_path / str(people), "--group", "id") == 0
         assert advice in capsys.readouterr().out
+
+
+def test_a_heap_of_rows_at_a_sentinel_is_no_leak():
+    train, release = patients(1_000, 0), patients(1_000, 1)
+    train.loc[:49], release.loc[:49, ["age", "bmi", "pulse"]] = [-9, -9, -9, -9, "a"], -9
+    assert "closeness" not in doubts(audit(train=train, synthetic=release, **QUICK))

@@ -25,7 +25,7 @@ from tableleak.stats.roc import Roc
 SHARED, NEAR = "shared values", "distance"
 _FEWEST, _MOST_QUERIES, _MOST_HOLDERS = 20, 10_000, 1_000
 _TAILS = (0.01, 0.05, 0.2)
-_LEVEL = 0.003
+_LEVEL, _MOST_MATCHES = 0.003, 4
 _PAIRED = 2  # Rows that are each other's best match, or stem from one row, count as one trial.
 _LIMITS = {Code.CLOSENESS: (0.6, 4.0), Code.SEEN: (0.54, 2.5)}
 """The AUC and the ratio in the tail that a generator's liking for typical rows does not reach."""
@@ -61,33 +61,41 @@ def measure_closeness(
     if not pool.has_holdout:
         own[len(made) :] = chosen
     queries = np.concatenate([made, others])
-    scores = {
-        SHARED: _shared_rarity(features, queries, targets, own),
-        NEAR: _nearness(features, queries, targets, own),
-    }
-    cuts = slice(len(made)), slice(len(made), None)
-    return Closeness(*({name: each[cut] for name, each in scores.items()} for cut in cuts))
+    found = Closeness({}, {})
+    for name, measure in ((SHARED, _shared_rarity), (NEAR, _nearness)):
+        scores, matches = measure(features, queries, targets, own)
+        # A heap of rows at one real row, as at a sentinel or a limit, speaks of one person at most.
+        places = pd.Series(matches[: len(made)]).groupby(matches[: len(made)]).cumcount().to_numpy()
+        is_surplus = places >= _MOST_MATCHES * max(1, len(made) / len(targets))
+        found.synthetic[name] = np.where(is_surplus, scores.min(), scores[: len(made)])
+        found.real[name] = scores[len(made) :]
+    return found
 
 
-def _shared_rarity(features: Sequence[Feature], queries: Ints, targets: Ints, own: Ints) -> Floats:
-    """Return the rarity of the cells that each query shares with its best target but its `own`."""
+def _shared_rarity(
+    features: Sequence[Feature], queries: Ints, targets: Ints, own: Ints
+) -> tuple[Floats, Ints]:
+    """Match each query to a target other than its `own`, by the rarity of the cells they share."""
     starts = np.cumsum([0, *(feature.codes.max() + 1 for feature in features)])
     rows = np.concatenate([queries, targets])
     codes = (np.column_stack([f.codes[rows] for f in features]) + starts[:-1]).astype(np.int32)
     counted = np.append(own < 0, np.ones(len(targets), bool))
     counts = np.bincount(codes[counted].ravel(), minlength=starts[-1])
     weights = -np.log(np.maximum(counts, 1) / counted.sum()) * (counts <= _MOST_HOLDERS)
-    return best_matches(codes[: len(queries)], codes[len(queries) :], weights, own)[0]
+    return best_matches(codes[: len(queries)], codes[len(queries) :], weights, own)
 
 
-def _nearness(features: Sequence[Feature], queries: Ints, targets: Ints, own: Ints) -> Floats:
-    """Return how much nearer each query is to one target than to the next few."""
+def _nearness(
+    features: Sequence[Feature], queries: Ints, targets: Ints, own: Ints
+) -> tuple[Floats, Ints]:
+    """Return how much nearer each query is to one target than to the next few, and that target."""
     evidence = Evidence(features, Parts(targets, queries, targets[:0]))
     real, asked, _ = mixed(evidence)
-    lengths = nearest(asked, real, 4, category_count(evidence))[0]
-    lengths = np.where((own >= 0)[:, None], lengths[:, 1:], lengths[:, :-1]) + 1e-6
-    result: Floats = np.log(lengths[:, 1:].mean(axis=1) / lengths[:, 0])
-    return result
+    lengths, matches = (
+        np.where((own >= 0)[:, None], found[:, 1:], found[:, :-1])
+        for found in nearest(asked, real, 4, category_count(evidence))
+    )
+    return np.log((lengths[:, 1:].mean(axis=1) + 1e-6) / (lengths[:, 0] + 1e-6)), matches[:, 0]
 
 
 def closeness_findings(measured: Sequence[Closeness | None], code: Code) -> Iterator[Finding]:
