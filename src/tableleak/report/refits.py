@@ -83,7 +83,7 @@ def _not_its_own(finding: Finding) -> str:
     if finding.concerns == "unlike":
         return f"The release is unlike the refits' releases{where}. {_NOT_MADE}"
     how = {
-        "copies": "it has more copies",
+        "copies": f"it has more copies{where}",
         "margins": f"it repeats their counts more exactly{where}",
         "columns": f"it repeats their values{where}",
         "group": f"it lies nearer to a group of people{where}",

@@ -118,7 +118,8 @@ def _supported(found: Figures, unclear: Sequence[Finding]) -> Iterator[str]:
     is_sound = holdout_trust(codes) is Trust.FULLY and not {*codes} & _UNSOUND
     if aucs and tprs and is_sound:
         auc, tpr = (max(f.estimate.high for f in each) for each in (aucs, tprs))
-        bounds.append(f"no attack has an AUC above {math.ceil(100 * min(auc, 1)) / 100:.2f}")
+        which = "no attack" + " but the informed one" * bool(found.refits)
+        bounds.append(f"{which} has an AUC above {math.ceil(100 * min(auc, 1)) / 100:.2f}")
         bounds.append(f"none finds more than {percent(min(tpr, 1))} at 1% false positives")
     if exact := found.copies.get("exact"):
         bounds.append(f"at most {percent(exact.train_rate.high)} of training rows are copied whole")

@@ -136,7 +136,7 @@ def closeness(finding: Finding) -> str:
 def standing(result: Figures, attack: str) -> Standing:
     """Return the worst standing among an attack's findings."""
     own = (f for f in result.findings if f.code in _OF_AN_ATTACK and f.concerns == attack)
-    return worst_standing(own)
+    return worst_standing(f for f in own if f.of_refits or not result.refits)
 
 
 def input_notes(result: "AuditResult") -> list[str]:

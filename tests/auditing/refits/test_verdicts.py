@@ -217,3 +217,15 @@ def test_duplicates_in_the_population_are_not_taken_for_copies():
     result = audit(train=stock[:400], generator=generate, **QUICK)
     assert result.copies["exact"].train_matched > 20
     assert not doubts(result) & {"beyond chance", "lone copies"}
+
+
+def test_a_release_with_more_real_identifiers_than_the_refits_have_does_not_pass():
+    def numbered(table, seed):
+        numbers = np.random.default_rng(seed).choice(2_000, len(table), replace=False)
+        return table.assign(patient_id=70_000 + numbers)
+
+    train, release = numbered(TRAIN, 0), numbered(fresh(TRAIN, 400, 1), 1)
+    options = QUICK | {"generator": lambda *given: numbered(fresh(*given), given[2])}
+    assert audit(train=train, synthetic=release, **options).refits.release == "pass"
+    release.loc[:99, "patient_id"] = shuffled(train["patient_id"], 0)[:100]
+    assert "provenance" in doubts(audit(train=train, synthetic=release, **options))

@@ -94,7 +94,7 @@ class Pooled:
     def copies(self) -> tuple[dict[str, CopyCount], dict[str, CopyCount]]:
         """Return the counts of matched rows and of matched values, as means over the refits."""
         rows = _by_name([refit.traces.matches for refit in self.refits])
-        values = _by_name([refit.copied_values for refit in self.refits])
+        values = _by_name([refit.traces.copied_values for refit in self.refits])
         ways, pool = [*rows.values(), *values.values()], _joined([r.pool for r in self.refits])
         joined = [
             Matches(*(np.concatenate([getattr(m, part) for m in way]) for part in _MATCH_PARTS))

@@ -5,6 +5,7 @@ nothing about it.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +78,10 @@ def _copies(given: Traces, refits: Sequence[Refit]) -> Iterator[Comparison]:
     for way in ("exact", "near", "close"):
         hits = [r.traces.matches[way].matched[r.pool.is_member] for r in refits]
         yield Comparison(_more_often(given.matches[way].matched, hits, more), "copies")
+    for name, found in given.copied_values.items():
+        none = replace(found, source=np.full(len(found.source), -1))
+        hits = [r.traces.copied_values.get(name, none).matched[r.pool.is_member] for r in refits]
+        yield Comparison(_more_often(found.matched, hits, more), "copies", [name])
     # A handful of rows with a little noise are too few for any share, but they head this list.
     ours, theirs = _centred("dcr", given, refits)
     falling = np.sort(np.concatenate([ours, *theirs]))[::-1]

@@ -56,6 +56,7 @@ class Traces:
     scores: dict[str, Floats]
     """Of the attacked people, by the attacks that need no reference."""
     matches: dict[str, Matches]
+    copied_values: dict[str, Matches]
     values: Values
 
 
@@ -73,7 +74,6 @@ class Refit:
     prefixes: Floats
     """Both have signals of each attacked row, which are set against those in the other refits."""
     traces: Traces
-    copied_values: dict[str, Matches]
     closeness: Closeness | None
     findings: list[Finding]
     """Those that one refit can show on its own."""
@@ -170,7 +170,7 @@ class _RefitScoring(ReleaseAudit):
         self._predict_sensitive()
         self.setup = setup = self._set_up(pool.keep(attacked), len(pool))
         unscored, self.scored = score_attacks(self.real.attacks, setup)
-        scored, traces = dict(self.scored), self._traces(setup.evidence, setup.pool)
+        scored, traces = dict(self.scored), self._traces(setup.evidence, setup.pool, values)
         if whole := self._whole_people(setup.pool):
             attacks, own, places = whole
             failed, found = score_attacks(attacks, own)
@@ -187,7 +187,6 @@ class _RefitScoring(ReleaseAudit):
             signals=signals(setup.evidence).release.astype(np.float32),
             prefixes=self._prefixes(setup.pool.rows),
             traces=traces,
-            copied_values=values,
             closeness=measure_closeness(self.features, self.keys, pool, synthetic, self.rng),
             findings=self.findings,
             columns=explain_columns(setup, self.scored) if self.explain else [],
@@ -195,14 +194,14 @@ class _RefitScoring(ReleaseAudit):
         )
 
     def trace(self, attacked: Bools, size: int) -> Traces:
-        self._match()
+        values = self._match()
         sample = np.sort(self.rng.permutation(self.synthetic)[:size])
         most = self.options.get("max_rows") or len(self.reference) * 2
         reference = self.rng.permutation(self.reference)[: most // 2]
         rows = Parts(self.pool.rows[attacked], sample, reference)
         unsure = stack(self.tables, self.real.roles, self.real.order, unsure=True)
         pool = self.pool.keep(attacked)
-        traces = self._traces(Evidence(self.features, rows, self.real.seed, unsure), pool)
+        traces = self._traces(Evidence(self.features, rows, self.real.seed, unsure), pool, values)
         if whole := self._whole_people(pool, size / len(self.synthetic)):
             (history, *_), own, places = whole
             traces.scores[PREFIX + history.name] = history.score(own.evidence)[places]
@@ -229,13 +228,13 @@ class _RefitScoring(ReleaseAudit):
         attacks, setup, persons = set_up_people(audits, made, most)
         return attacks, setup, persons[first][attacked.rows[attacked.first_rows]]
 
-    def _traces(self, evidence: Evidence, attacked: Pool) -> Traces:
+    def _traces(self, evidence: Evidence, attacked: Pool, copied: dict[str, Matches]) -> Traces:
         scores = {attack.name: attack.score(evidence) for attack in _TRACING}
         # In logs, a row that is ten times nearer than usual counts alike wherever it lies.
         scores["dcr"] = -np.log(1e-3 - scores["dcr"])
         scores = {name: attacked.mean(rows) for name, rows in scores.items()}
         return Traces(
-            scores, self.matches, Values.of(self.features, self.pool.rows, self.synthetic)
+            scores, self.matches, copied, Values.of(self.features, self.pool.rows, self.synthetic)
         )
 
     def _prefixes(self, rows: Ints) -> Floats:
