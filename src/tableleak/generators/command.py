@@ -1,5 +1,6 @@
 """Any program as a generator: a training CSV goes in, and a synthetic CSV comes out."""
 
+import copy
 import json
 import re
 import secrets
@@ -63,6 +64,12 @@ class CommandGenerator:
         self._train: Table | None = None
         self._scratch: ScratchFolder | None = None
 
+    def unfitted(self) -> Self:
+        """Return the same command with no training rows, and no share in this one's folder."""
+        other = copy.copy(self)
+        other._train = other._scratch = None
+        return other
+
     def fit(self, train: Table | pd.DataFrame | FilePath, *, seed: int | None = None) -> Self:
         """Hand over the training rows. The program itself first runs in `sample`."""
         self._train = training_table(train, None)
@@ -103,6 +110,11 @@ class CommandGenerator:
         (work / "kinds.json").write_text(json.dumps(kinds), "utf-8")
         self._start("", people, seed, None)
         return read_linked(work / "synthetic", "synthetic", None)
+
+    def remove_log(self) -> None:
+        """Remove what a program that failed has printed."""
+        if self._scratch and self._scratch.kept_log:
+            self._scratch.kept_log.unlink(missing_ok=True)
 
     def close(self) -> None:
         """End the program if it is running, and remove the training rows from the disk."""

@@ -6,7 +6,7 @@ import threading
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -17,6 +17,8 @@ from tableleak.generators.options import Seconds, check_options
 from tableleak.io.read import read_cells
 from tableleak.schema import Table
 from tableleak.schema.linked import read_linked
+
+T = TypeVar("T")
 
 GeneratorSource = str | Sequence[str] | Generator | Callable[[Any, int, int], Any]
 """A command, the name of one of our generators, a generator object, or a function."""
@@ -40,7 +42,9 @@ def refittable(source: GeneratorSource, timeout: float | None = None) -> "Comman
     if isinstance(source, str | list | tuple):
         return Command(CommandGenerator(source, timeout=limit))
     if isinstance(source, CommandGenerator):
-        return Command(source)
+        own = source.unfitted()
+        own.timeout = timeout or source.timeout
+        return Command(own)
     if isinstance(source, Generator) or callable(source):
         return InProcess(source, getattr(source, "__name__", type(source).__name__), limit)
     raise InputError("The generator must be a command, a name, or a function f(train, rows, seed).")
@@ -53,23 +57,28 @@ class Command:
 
     def __init__(self, model: CommandGenerator) -> None:
         self.model, self.running = model, list[CommandGenerator]()
+        self.faults: list[InputError] = []
         self.identity = repr((model.command, model.options, model.folder))
         # Other words may be secrets, and a report is shown to others.
         files = [word for word in model.command[1:] if os.path.isfile(model.folder / word)]  # noqa: PTH113
         self.name = " ".join(Path(word).name for word in (model.command[0], *files[:1]))
 
     def __call__(self, train: Table, rows: int, seed: int) -> pd.DataFrame:
-        self.running.append(run := copy.copy(self.model).fit(train, seed=seed))
-        try:
-            return run.whole_output(rows, seed=seed)
-        finally:
-            self.running.remove(run)
-            run.close()
+        return self._run(lambda run: run.fit(train, seed=seed).whole_output(rows, seed=seed))
 
     def linked(self, train: Mapping[str, Table], people: int, seed: int) -> dict[str, pd.DataFrame]:
-        self.running.append(run := copy.copy(self.model))
+        return self._run(lambda run: run.linked_output(train, people, seed))
+
+    def _run(self, make: Callable[[CommandGenerator], T]) -> T:
+        self.running.append(run := self.model.unfitted())
         try:
-            return run.linked_output(train, people, seed)
+            return make(run)
+        except InputError as error:
+            # Only the first fault is told, so no other may leave a log that nobody knows of.
+            self.faults.append(error)
+            if self.faults[0] is not error:
+                run.remove_log()
+            raise self.faults[0] from None
         finally:
             self.running.remove(run)
             run.close()

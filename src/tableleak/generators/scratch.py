@@ -36,6 +36,8 @@ class ScratchFolder:
             start_new_session=True,
         )
         self._finalize = weakref.finalize(self, _close, self._janitor, self.folder)
+        self.kept_log: Path | None = None
+        """Where the output of a program that failed was put, outside the folder."""
         self._running: subprocess.Popen[bytes] | None = None
 
     def close(self) -> None:
@@ -63,6 +65,7 @@ class ScratchFolder:
             raise InputError("The command was stopped.")
         with tempfile.NamedTemporaryFile(prefix="tableleak-", suffix=".log", delete=False) as kept:
             kept.write(log.read_bytes())
+        self.kept_log = Path(kept.name)
         raise InputError(f"The command {fault}. What it printed is in {kept.name}.")
 
     def _watch(self, pid: int) -> None:

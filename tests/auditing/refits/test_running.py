@@ -160,3 +160,14 @@ def test_a_cluster_gives_the_same_result():
         with pytest.raises(InputError, match="ZeroDivisionError"):
             audit(**QUICK, generator=lambda *_: 1 / 0, scheduler=cluster.scheduler_address)
     assert remote.attacks == audit(**QUICK, generator=fresh).attacks
+
+
+def test_runs_that_fail_together_leave_only_the_log_that_is_named(tmp_path, scratch):
+    with pytest.raises(InputError) as error:
+        audit(**QUICK, generator=command(tmp_path, "raise SystemExit('no')"), workers=4)
+    for thread in threading.enumerate():
+        if thread.name == "refit":
+            thread.join(10)
+    (log,) = scratch.iterdir()
+    assert str(log) in str(error.value)
+    assert stat.S_IMODE(log.stat().st_mode) == 0o600

@@ -50,7 +50,7 @@ def _on_threads(jobs: Mapping[int, Callable[[], T]], threads: int) -> Iterator[t
 
     def start_next() -> None:
         if waiting:
-            threading.Thread(target=work, args=[waiting.pop()], daemon=True).start()
+            threading.Thread(target=work, args=[waiting.pop()], name="refit", daemon=True).start()
 
     for _ in range(threads):
         start_next()
