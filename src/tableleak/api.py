@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 from tableleak.auditing import AuditOptions, PreparedAudit
 from tableleak.auditing.linked import PreparedLinks
@@ -19,8 +19,10 @@ from tableleak.io.sources import all_files, linked_sources
 from tableleak.io.write import check_table_path
 from tableleak.progress import announce
 from tableleak.protection import repair_release
+from tableleak.protection.release import release_table
+from tableleak.report.release import Release
 from tableleak.report.results import AuditResult, Repair
-from tableleak.schema import Reading, Tables, load_tables
+from tableleak.schema import Reading, Table, Tables, load_tables
 from tableleak.schema.linked import load_linked
 from tableleak.seeds import secret_rng
 
@@ -155,14 +157,59 @@ def protect(
     if done.table is None:
         return Repair.of(done, None, files)
     repair = Repair.of(done, done.table.to_pandas(), files)
+    _write(done.table, out, repair.after)
+    return repair
+
+
+def release(
+    data: object,
+    seed: int | None = None,
+    *,
+    out: FilePath | None = None,
+    target: str | None = None,
+    neighbours: int | None = None,
+    **options: Unpack[Options],
+) -> Release:
+    """Make a synthetic table from a sensitive one, with the evidence for it.
+
+    Every row is redrawn. The strength is chosen by redrawing random parts of the people and
+    attacking those, so no holdout is needed. Look at the result's `verdict` before you release its
+    `table`: it may be `inconclusive`, and for `leak` there is no table.
+
+    Args:
+        data: The sensitive table, as a path or a data frame.
+        seed: Of the noise. By default it comes from the operating system. It is in no report.
+        out: A file to write the table to, with its cells spelled as those of `data` are.
+        target: A column to measure utility on.
+        neighbours: The strength that is tried first. By default it follows the table's size.
+        options: Any keyword of `audit` but its tables and its generator.
+
+    Raises:
+        InputError: For bad input.
+    """
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"There is no keyword {min(unknown)!r}.")
+    sources = {"train": data}
+    files, rng = _files(sources, options), secret_rng(seed)
+    check_outputs([out], files)
+    if out is not None:
+        check_table_path(out)
+    tables, prepared = prepare(sources, cast(RefitOptions, {**options, "generator": "redraw"}))
+    done = release_table(tables, prepared, rng, target=target, neighbours=neighbours)
+    made = Release.of(done, files)
+    if done.table is not None:
+        _write(done.table, out, made.audit)
+    return made
+
+
+def _write(table: Table, out: FilePath | None, audited: AuditResult) -> None:
     if out is not None:
         announce("Writing the table")
-        done.table.write(out)
+        table.write(out)
         # The file that will be released stands as the table that was audited.
         with Path(out).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        repair.after.inputs["synthetic"] = replace(repair.after.inputs["synthetic"], sha256=digest)
-    return repair
+        audited.inputs["synthetic"] = replace(audited.inputs["synthetic"], sha256=digest)
 
 
 def prepare(

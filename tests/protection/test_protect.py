@@ -152,7 +152,7 @@ def test_a_column_of_rare_labels_is_made_up_and_checked_for_copies():
 
 def test_where_only_identifiers_leak_only_they_are_replaced(leaky):
     release = clinic(2000, 7).assign(email=leaky["train"]["email"])
-    repair = protect(**leaky | {"synthetic": release}, attacks="dcr", seed=0)
+    repair = protect(**leaky | {"synthetic": release}, attacks="dcr", seed=0, neighbours=15)
     assert (repair.before.verdict, repair.after.verdict) == ("leak", "pass")
     pd.testing.assert_frame_equal(*(t.drop(columns="email") for t in (repair.table, release)))
     assert not repair.table["email"].isin(release["email"]).any()

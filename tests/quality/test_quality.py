@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import jensenshannon, pdist
-from scipy.stats import spearmanr, wasserstein_distance
+from scipy.stats import linregress, spearmanr, wasserstein_distance
 from sklearn.metrics.pairwise import rbf_kernel
+from support import run_cli, saved
 
 from tableleak.errors import InputError
-from tableleak.quality import measure_quality, utility
+from tableleak.quality import measure_quality
 
 
 def people(seed, rows=400):
@@ -59,24 +60,20 @@ def test_jensen_shannon_counts_new_labels_and_blanks():
 
 
 def test_the_holdout_is_at_no_distance_from_itself():
-    for figure in measure(people(1)).values():
+    quality = measure(people(1))
+    for figure in map(quality.get, ["wasserstein", "mmd", "jensen_shannon", "correlation_error"]):
         assert figure.value == pytest.approx(0, abs=1e-6)
         assert figure.real > 0.005
 
 
-@pytest.mark.parametrize("has_xgboost", [True, False])
 @pytest.mark.parametrize(
     ("target", "metric", "chance"),
     [("cost", "R2", 0), ("Smoker", "AUC", 0.5), ("band", "AUC", 0.5)],
 )
-def test_utility_tells_real_ties_from_none(monkeypatch, has_xgboost, target, metric, chance):
-    if has_xgboost:
-        pytest.importorskip("xgboost")
-    else:
-        monkeypatch.setattr(utility, "find_spec", lambda name: None)
+def test_utility_tells_real_ties_from_none(target, metric, chance):
     shuffled = people(2).apply(np.random.default_rng(0).permutation)
     honest, broken = (measure(release, target=target) for release in (people(2), shuffled))
-    assert (honest.metric, honest.model == "XGBoost") == (metric, has_xgboost)
+    assert honest.metric == metric
     assert honest["utility"].value == pytest.approx(honest["utility"].real, abs=0.03)
     assert honest["utility"].value > 0.9
     assert broken["utility"].value < chance + 0.2
@@ -98,3 +95,55 @@ def test_measures_that_do_not_apply_are_none():
 def test_a_bad_target_is_refused(target, cause):
     with pytest.raises(InputError, match=cause):
         measure(people(2), target=target)
+
+
+def test_trees_detect_broken_ties_and_no_fresh_rows():
+    fresh = [measure(people(seed))["detection"].value for seed in range(2, 8)]
+    assert np.mean(fresh) == pytest.approx(0.5, abs=0.03)
+    assert measure(people(2).apply(np.random.default_rng(0).permutation))["detection"].value > 0.9
+
+
+def test_a_persons_rows_do_not_give_fresh_people_away():
+    parts = [people(seed, 150).loc[np.repeat(range(150), 5)] for seed in range(3)]
+    tables = dict(zip(["train", "holdout", "synthetic"], parts, strict=True))
+    assert measure_quality(**tables, group="id")["detection"].value < 0.62
+
+
+def test_damage_is_traced_to_its_column_pair_and_rule():
+    def with_total(table):
+        return table.assign(total=(table.cost + 10 * table.age).round(2))
+
+    train, holdout, release = (with_total(people(seed, 800)) for seed in range(3))
+    release = release.assign(bmi=release.bmi + 3, smoker=release.smoker[::-1].to_numpy())
+    release.loc[:199, "total"] += 1
+    quality = measure_quality(train=train, holdout=holdout, synthetic=release)
+    assert quality.columns[0].columns == ["bmi"]
+    assert any(set(pair.columns) == {"smoker", "cost"} for pair in quality.pairs)
+    (formula,) = (rule for rule in quality.rules if rule.kind == "formula")
+    assert (set(formula.columns), formula.value, formula.real) == (
+        {"age", "cost", "total"},
+        0.25,
+        0,
+    )
+
+
+def test_interval_overlap_agrees_with_scipy():
+    release = people(2).assign(cost=lambda t: t.cost + 3 * t.age)
+    fits = [linregress(t.age, t.cost) for t in (people(0), release)]
+    ends = np.array(
+        [[fit.slope - 1.96 * fit.stderr, fit.slope + 1.96 * fit.stderr] for fit in fits]
+    )
+    expected = np.mean((ends[:, 1].min() - ends[:, 0].max()) / np.diff(ends))
+    found = measure(release, ["age", "cost"], target="cost")["interval_overlap"].value
+    assert 0 < found == pytest.approx(expected)
+
+
+def test_only_the_page_that_is_marked_sensitive_shows_real_values(tmp_path):
+    tables = {"train": people(0), "holdout": people(1), "synthetic": people(2)}
+    plain, shapes = tmp_path / "plain.html", tmp_path / "shapes.html"
+    options = "--html", plain, "--json", tmp_path / "plain.json", "--distributions", shapes
+    assert run_cli("quality", *saved(tables, tmp_path), *options) == 0
+    assert "middle" not in plain.read_text() + (tmp_path / "plain.json").read_text()
+    assert "middle" in shapes.read_text()
+    assert "SENSITIVE" in shapes.read_text()
+    assert shapes.stat().st_mode & 0o077 == 0

@@ -14,6 +14,7 @@ from tableleak.cli.demo import demo
 from tableleak.cli.generate import generate
 from tableleak.cli.options import Command, with_groups
 from tableleak.cli.protect import protect, quality
+from tableleak.cli.release import release
 from tableleak.cli.report import report
 from tableleak.cli.schema import schema
 from tableleak.cli.split import split
@@ -21,7 +22,18 @@ from tableleak.errors import InputError
 from tableleak.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, schema, split, audit, protect, quality, report, generate, benchmark):
+for _command in (
+    demo,
+    release,
+    schema,
+    split,
+    audit,
+    protect,
+    quality,
+    report,
+    generate,
+    benchmark,
+):
     app.command(cls=Command)(with_groups(_command))
 
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import typer
+
 from tableleak.progress import listening
 
 if TYPE_CHECKING:
@@ -31,6 +33,16 @@ def present(result: "Result", json: Path | None, html: Path | None) -> None:
         if path:
             write(path)
             tell(f"Wrote {path}")
+
+
+def finish(verdict: str, is_written: bool, out: Path) -> None:
+    """Say whether a table was written, and end the command with the status of its verdict."""
+    tell(
+        f"Wrote {out}"
+        if is_written
+        else f"Wrote no table.{f' {out} is from an earlier run.' * out.exists()}"
+    )
+    raise typer.Exit(EXIT_STATUS[verdict])
 
 
 @contextmanager

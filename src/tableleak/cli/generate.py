@@ -94,6 +94,7 @@ def generate(
     from tableleak.generators.tuning import SPENDS_PRIVACY, tune_tendency
     from tableleak.io.files import check_outputs
     from tableleak.io.write import check_table_path
+    from tableleak.report.notes import describe_notes
     from tableleak.schema import load_tables
 
     name, tuned = generator or "digits", tendency == "auto"
@@ -155,6 +156,8 @@ def generate(
         if tuning:
             table = _show(tuning)
         made.domain.write(table, out)
+    for note in describe_notes(made.notes):
+        tell(note)
     tell(f"Wrote {len(table):,} rows to {out}" + ("" if tuned else ". Audit it before release."))
     if budget := getattr(made, "budget", None):
         print(f"Differentially private: epsilon {budget['epsilon']:.4g}, delta {budget['delta']:g}")

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-
 import tableleak
 from tableleak.cli import common, options
 from tableleak.cli.options import option
@@ -39,11 +37,7 @@ def protect(
     with common.progress():
         repair = tableleak.protect(**tables, seed=seed, out=out, **own, **judging)
     common.present(repair, json, html)
-    if repair.table is not None:
-        common.tell(f"Wrote {out}")
-    else:
-        common.tell(f"Wrote no table.{f' {out} is from an earlier run.' * out.exists()}")
-    raise typer.Exit(common.EXIT_STATUS[repair.verdict])
+    common.finish(repair.verdict, repair.table is not None, out)
 
 
 def quality(
@@ -53,16 +47,23 @@ def quality(
     synthetic: options.Synthetic,
     target: options.Target = None,
     json: options.Json = None,
+    html: options.Html = None,
+    distributions: Annotated[
+        Path | None,
+        option(None, "A page that also plots the real columns (sensitive).", metavar="FILE"),
+    ] = None,
     seed: options.Seed = 0,
     group: options.Group = None,
     reading: options.Reading,
 ) -> None:
     """Measure a release's fidelity and utility, beside what real rows achieve."""
-    from tableleak.io.files import check_outputs, write_json
-    from tableleak.report.repair import quality_summary
+    from tableleak.io.files import atomic_path, check_outputs, write_json, write_text
+    from tableleak.quality.shapes import shapes
+    from tableleak.report.quality import quality_page, quality_summary
     from tableleak.report.terminal import show
+    from tableleak.schema import load_tables
 
-    check_outputs([json], [train, holdout, synthetic, reading.schema])
+    check_outputs([json, html, distributions], [train, holdout, synthetic, reading.schema])
     measured = tableleak.measure_quality(
         train=train,
         holdout=holdout,
@@ -76,3 +77,11 @@ def quality(
     if json:
         write_json(json, measured.to_dict())
         common.tell(f"Wrote {json}")
+    if html:
+        write_text(html, quality_page(measured))
+        common.tell(f"Wrote {html}")
+    if distributions:
+        tables = load_tables({"train": train, "synthetic": synthetic}, reading, group=group)
+        with atomic_path(distributions, private=True) as scratch:
+            scratch.write_text(quality_page(measured, list(shapes(tables))), encoding="utf-8")
+        common.tell(f"Wrote {distributions}, which shows real values: keep it with the real rows")

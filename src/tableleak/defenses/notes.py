@@ -17,6 +17,8 @@ class Event(Enum):
     NEW_LABELS = auto()
     """The column now mostly holds made-up labels, which can only be audited as text."""
     LABELS_LOST = auto()
+    VALUES_MOVED = auto()
+    RULE_BROKEN = auto()
     COLUMN_BLANKED = auto()
     COLUMN_DROPPED = auto()
     INDEX_DROPPED = auto()
@@ -30,6 +32,8 @@ class Note:
     """What happened, or what the file held beside its table."""
     column: str | None = None
     count: int = 0
+    others: tuple[str, ...] = ()
+    """Further columns that it concerns."""
 
 
 def left_behind(table: Table) -> list[Note]:

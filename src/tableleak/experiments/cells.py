@@ -81,7 +81,7 @@ def _quality(sample: Sample, synthetic: pd.DataFrame, seed: int) -> Record:
         meter = QualityMeter(tables, sample.target, seed)
     except InputError:  # a target that cannot be predicted leaves fidelity to measure
         meter = QualityMeter(tables, None, seed)
-    quality = meter.measure(tables["synthetic"].frame)
+    quality = meter.measure(tables["synthetic"].frame, in_detail=False)
     record: Record = {name: measure.value for name, measure in quality.items()}
     if quality.target is not None:
         record |= {"utility_real": quality["utility"].real, "utility_metric": quality.metric}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Ints
+from tableleak.defenses.notes import left_behind, respelled
 from tableleak.defenses.redraw import Redrawer
 from tableleak.defenses.redraw.plan import Plan
 from tableleak.errors import InputError
@@ -59,15 +60,18 @@ class Examples:
         sieve: bool = False,
     ) -> None:
         self._redrawer: Redrawer | None = None
+        self.notes = left_behind(table)
+        """What a generated table does not keep."""
         copies, plan = [], Plan()
         owners: Ints = np.arange(len(table))
         if not plain:
             # Labels, ranges and rules are judged on all rows, held out or not.
             sieve = sieve or len(table) <= _SIEVED_ROWS
             self._redrawer = whole = Redrawer(
-                table, neighbours or _NEIGHBOURS, rng=rng, sieve=sieve
+                table, neighbours or _NEIGHBOURS, rng=rng, sieve=sieve, exact_counts=False
             )
             copies = [whole.lone_rows(rng) for _ in range(min(10, 1 + _STUDIED_ROWS // len(table)))]
+            self.notes += [*respelled(table), *whole.notes()]
             table, plan, owners = whole.coded.table, whole.plan, whole.coded.owners
         self.domain = learn_domain(table, copies, max_decimals, plan)
         places = rng.permutation(owners.max() + 1)[owners]
@@ -112,7 +116,7 @@ class ShownExamples(ABC):
         """Study the table. The model is shown nothing before `sample`."""
         table = training_table(train, self.reading, self.group)
         self.examples = self._study(table, secret_rng(seed))
-        self.domain = self.examples.domain
+        self.domain, self.notes = self.examples.domain, self.examples.notes
         return self
 
     def _study(self, table: Table, rng: np.random.Generator) -> Examples:

@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 from tokenizers import Tokenizer
 
+from tableleak.defenses.notes import Note
 from tableleak.errors import InputError
 from tableleak.generators import backbones, format_1, storage
 from tableleak.generators.codec import Codec
@@ -71,6 +72,8 @@ class LanguageGenerator:
         self.checkpoint, self.reading, self.group = checkpoint, reading, group
         self.device = backbones.choose_device(device)
         self.model: backbones.Model = None
+        self.notes: list[Note] = []
+        """What a table does not keep of the rows that this very object was fitted on."""
         self.epochs = 0
         """How many epochs the model was trained for."""
         self.budget: dict[str, float] | None = None
@@ -100,7 +103,7 @@ class LanguageGenerator:
         rows = Examples(
             table, rng, plain=settings.plain, held_out=held_out, max_decimals=settings.max_decimals
         )
-        model = self._build(rows.domain, rng)
+        model, self.notes = self._build(rows.domain, rng), rows.notes
         validation = rows.held_out if held_out else None
         trainer = Trainer(model, self.codec, settings, rows.draw, len(rows), entropy, validation)
         if stored:

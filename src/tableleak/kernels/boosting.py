@@ -27,6 +27,8 @@ class Growth(NamedTuple):
     """How many random signals a tree may split on."""
     least_weight: float = 0.0
     """The curvature that each side of a split must have. With a squared loss, that counts rows."""
+    free_levels: int = 0
+    """The top levels, which split at any gain, to find interactions where margins agree."""
     is_squared: bool = False
     """Whether the labels are numbers, which are learnt by least squares."""
 
@@ -35,6 +37,15 @@ def to_bins(signals: Floats) -> Bytes:
     """Return each column's values as bins, as a row. Bins narrow towards both tails."""
     places = (expit(np.linspace(-5, 5, BINS - 1)) * len(signals)).astype(np.int64)
     return np.array([np.sort(x)[places].searchsorted(x) for x in signals.T], np.uint8)
+
+
+def even_bins(values: Floats, sample: Floats) -> Bytes:
+    """Return values as bins that hold equal shares of a sample. Blanks have the last bin."""
+    known = np.sort(sample[~np.isnan(sample)])
+    edges = np.unique(
+        known[np.arange(1, BINS - 1) * len(known) // (BINS - 1)] if len(known) else []
+    )
+    return np.where(np.isnan(values), BINS - 1, edges.searchsorted(values)).astype(np.uint8)
 
 
 @kernel
@@ -88,7 +99,7 @@ def _best_splits(
 ) -> tuple[Ints, Ints]:
     """Return each node's signal and its last bin on the left, which is `BINS` for no split."""
     signals, cuts = np.zeros(nodes, np.int64), np.full(nodes, BINS)
-    best = np.full(nodes, 2 * growth.least_gain)
+    best = np.full(nodes, 2 * growth.least_gain * (nodes >= 1 << growth.free_levels))
     sums = np.empty((nodes * BINS, 2), np.float32)
     for signal in tried:
         sums[:] = 0

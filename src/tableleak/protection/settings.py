@@ -23,15 +23,29 @@ def ladders(method: str, release: Table, neighbours: int | None, rule: Rule) -> 
         raise InputError(f"There is no method {method!r}. Choose from: redraw, digits.")
     if rule != "random":
         raise InputError("--digit-rule is for --method digits. Leave one of them out.")
-    if neighbours is not None and neighbours < _FEWEST_NEIGHBOURS:
-        raise InputError(f"--neighbours must be at least {_FEWEST_NEIGHBOURS}.")
-    first = neighbours or min(max(len(release) // 10, 50), 250)
+    first = _first(neighbours, min(max(len(release) // 10, 50), 250))
     steps = range(0, 5, 1 if len(release) <= _QUICK_ROWS else 2)
     halved = [first >> n for n in steps if first >> n >= _FEWEST_NEIGHBOURS]
     has_people = any(column.role is Role.PERSON for column in release.columns.values())
-    return [
-        [*map(Redraw, halved), *[Identifiers()] * has_people],
-        [Redraw(3 * first), Redraw(2 * first)],
-        [Redraw(4 * first, 0.5), Redraw(4 * first, 0.25)],
-        [Redraw(6 * first, 0.9), Redraw(6 * first, 0.7)],
-    ]
+    stronger = ((3, 0.0), (2, 0.0)), ((4, 0.5), (4, 0.25)), ((6, 0.9), (6, 0.7))
+    found: list[list[Setting]] = [[*map(Redraw, halved), *[Identifiers()] * has_people]]
+    for ladder in stronger:
+        found.append([Redraw(n * first, blur, exact_counts=False) for n, blur in ladder])
+    return found
+
+
+def release_ladders(people: int, neighbours: int | None) -> list[list[Redraw]]:
+    """Return the ladders for redrawing real rows. They are short, as each setting takes refits."""
+    is_large = people > _QUICK_ROWS
+    first = _first(neighbours, 250 if is_large else min(max(people, 50), 1_000))
+    steps = 1 if is_large else 2 if people < 2_000 else 3
+    halved = [(first >> n, 0.0) for n in range(steps) if first >> n >= _FEWEST_NEIGHBOURS]
+    # Where one group holds everybody, only blur can hide more.
+    ladders = halved, [(3 * first, 0.1 * (first >= people))], [(4 * first, 0.5)], [(6 * first, 0.9)]
+    return [[Redraw(*setting, exact_counts=False) for setting in each] for each in ladders]
+
+
+def _first(neighbours: int | None, usual: int) -> int:
+    if neighbours is not None and neighbours < _FEWEST_NEIGHBOURS:
+        raise InputError(f"--neighbours must be at least {_FEWEST_NEIGHBOURS}.")
+    return neighbours or usual

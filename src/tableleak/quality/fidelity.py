@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Floats
+from tableleak.arrays import Floats, Ints
 from tableleak.quality.pairs import LABELS, Pair, matrices
 
 _BINS = 10
@@ -20,6 +20,22 @@ def wasserstein(pairs: list[Pair]) -> float | None:
     return float(np.mean(distances)) if distances else None
 
 
+def binned(pair: Pair, bins: int = _BINS, labels: int = LABELS) -> tuple[Ints, Ints]:
+    """Return both sides as bins of the real one's quantiles, or its labels. Blanks are bin 0."""
+    known = pair.real[~np.isnan(pair.real)]
+    edges = np.arange(labels) + 0.5
+    if pair.is_ordered and len(known):
+        # Halfway to the next value, so that rounding does not move a heap across an edge.
+        distinct = np.unique(known)
+        cuts = np.quantile(known, np.arange(1, bins) / bins, method="lower")
+        at = np.unique(np.minimum(distinct.searchsorted(cuts), len(distinct) - 2).clip(0))
+        edges = (distinct[at] + distinct[np.minimum(at + 1, len(distinct) - 1)]) / 2
+    real, other = (
+        np.where(np.isnan(x), 0, 1 + edges.searchsorted(x)) for x in (pair.real, pair.other)
+    )
+    return real, other
+
+
 def jensen_shannon(pairs: list[Pair]) -> float:
     """The mean over columns of the Jensen-Shannon distance in base 2, from 0 to 1.
 
@@ -29,18 +45,7 @@ def jensen_shannon(pairs: list[Pair]) -> float:
 
     distances = []
     for pair in pairs:
-        known = pair.real[~np.isnan(pair.real)]
-        edges = np.arange(LABELS) + 0.5
-        if pair.is_ordered and len(known):
-            # Halfway to the next value, so that rounding does not move a heap across an edge.
-            distinct = np.unique(known)
-            deciles = np.quantile(known, np.arange(1, _BINS) / _BINS, method="lower")
-            at = np.unique(np.minimum(distinct.searchsorted(deciles), len(distinct) - 2).clip(0))
-            edges = (distinct[at] + distinct[np.minimum(at + 1, len(distinct) - 1)]) / 2
-        bins = [
-            np.where(np.isnan(x), 0, 1 + edges.searchsorted(x)) for x in (pair.real, pair.other)
-        ]
-        real, other = (np.bincount(x, minlength=len(edges) + 2) for x in bins)
+        real, other = (np.bincount(x, minlength=LABELS + 2) for x in binned(pair))
         distances.append(np.nan_to_num(jensenshannon(real, other, 2)))
     return float(np.mean(distances))
 

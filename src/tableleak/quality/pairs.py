@@ -48,6 +48,11 @@ class Pair:
         return (self.real[:, None] == kept) * 1.0, (self.other[:, None] == kept) * 1.0
 
 
-def matrices(pairs: list[Pair], labels: int = LABELS) -> tuple[Floats, Floats]:
-    real, other = zip(*(pair.matrices(labels) for pair in pairs), strict=True)
+def matrices(
+    pairs: list[Pair], labels: int = LABELS, *, has_baseline: bool = False
+) -> tuple[Floats, Floats]:
+    """Return all columns' matrices side by side. A baseline is a commonest label with no column."""
+    first = [int(has_baseline and not pair.is_ordered) for pair in pairs]
+    sides = ([x[:, n:] for x in p.matrices(labels + n)] for p, n in zip(pairs, first, strict=True))
+    real, other = zip(*sides, strict=True)
     return np.hstack(real), np.hstack(other)

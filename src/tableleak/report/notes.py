@@ -23,6 +23,11 @@ _SENTENCES = {
     Event.NEW_TEXT: _NEW_TEXT,
     Event.NEW_LABELS: _NEW_TEXT,
     Event.LABELS_LOST: "Column {column!r} lost its rarest labels: {count:,} of them.",
+    Event.VALUES_MOVED: (
+        "Column {column!r} lost its rarest values, in {count:,} of its cells. The nearest "
+        "common ones stand in for them."
+    ),
+    Event.RULE_BROKEN: "A rule on {columns} is now broken in more rows than it was: {count:,}.",
     Event.COLUMN_BLANKED: "Column {column!r} had too few values to hide, and is now blank.",
     Event.COLUMN_DROPPED: "Column {column!r} was dropped: it is ignored, so it was not audited.",
     Event.INDEX_DROPPED: "The release's saved index was dropped.",
@@ -47,4 +52,5 @@ def describe_notes(notes: Sequence[Note]) -> list[str]:
 def _sentence(note: Note) -> str:
     if isinstance(note.event, Extra):
         return f"The release's file also held {note.event}. Only its table is handed on."
-    return _SENTENCES[note.event].format(column=note.column, count=note.count)
+    columns = ", ".join(map(repr, (*note.others, note.column)))
+    return _SENTENCES[note.event].format(column=note.column, columns=columns, count=note.count)

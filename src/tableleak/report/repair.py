@@ -1,4 +1,4 @@
-"""A repair and a release's quality, for the terminal and as a page."""
+"""A repair, for the terminal and as a page."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,7 +9,8 @@ from rich.text import Text
 from tableleak.quality import Quality
 from tableleak.report import words
 from tableleak.report.page import render
-from tableleak.report.terminal import COLOURS, bullets, table
+from tableleak.report.quality import QUALITY_KEY, Line, damage_lines, grid, quality_lines, sections
+from tableleak.report.terminal import COLOURS, bullets
 
 if TYPE_CHECKING:
     from tableleak.report.results import Repair
@@ -20,25 +21,6 @@ HEADLINES = {
     "unproven": "The changed release shows no leak, but this audit cannot rule one out.",
     "failed": "Even the strongest setting still leaks, so there is no table.",
 }
-MEASURES = {
-    "wasserstein": "Wasserstein distance",
-    "mmd": "MMD",
-    "jensen_shannon": "Jensen-Shannon distance",
-    "correlation_error": "Correlation error",
-    "rows_per_person": "Distance in rows per person",
-}
-QUALITY_KEY = (
-    "Distances are to the holdout, and lower is better. Utility is that of a model trained on the "
-    "table and tested on the holdout. Real rows are training rows, no more than the release has."
-)
-
-
-class Line(NamedTuple):
-    """One figure for each of some versions of a release, and for real rows."""
-
-    title: str
-    figures: list[str]
-    real: str = ""
 
 
 def advice(repair: "Repair") -> list[str]:
@@ -70,18 +52,8 @@ def changes(repair: "Repair") -> list[str]:
     return [f"{done} was applied: {label}. {why[repair.outcome]}", *repair.notes]
 
 
-def _figure(value: float | None) -> str:
-    return "-" if value is None else words.decimal(value) if abs(value) < 1e4 else f"{value:.1e}"
-
-
-def quality_lines(qualities: list[Quality]) -> Iterator[Line]:
-    first = qualities[0]
-    utility = f"Utility: {first.metric} for {first.target!r}"
-    for name, measure in first.measures.items():
-        figures = [_figure(quality.measures[name].value) for quality in qualities]
-        table, _, own = name.rpartition("/")
-        title = f"{table}: " * bool(table) + MEASURES.get(own, utility)
-        yield Line(title, figures, _figure(measure.real))
+def _qualities(repair: "Repair") -> list[Quality]:
+    return [x for at in sorted({0, repair.final}) if (x := repair.trials[at].quality)]
 
 
 def compared(repair: "Repair") -> tuple[list[str], list[Line]]:
@@ -93,28 +65,14 @@ def compared(repair: "Repair") -> tuple[list[str], list[Line]]:
         lines.append(Line("Highest TPR at 1% FPR", [words.percent(t.tpr or 0) for t in trials]))
     if all(trial.copies is not None for trial in trials):
         lines.append(Line("Training rows copied", [f"{trial.copies:,}" for trial in trials]))
-    if qualities := [trial.quality for trial in trials if trial.quality]:
+    if qualities := _qualities(repair):
         lines += quality_lines(qualities)
     after = "Strongest setting" if repair.outcome == "failed" else "After"
     return ["Before", after] if len(trials) == 2 else ["Release"], lines
 
 
-def _grid(headers: list[str], lines: list[Line]) -> RenderableType:
-    grid, has_real = table("", *headers), any(line.real for line in lines)
-    if has_real:
-        grid.add_column("Real rows")
-    for line in lines:
-        cells = [line.title, *line.figures, *[line.real] * has_real]
-        grid.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in cells))
-    return Group(grid, *[Text(QUALITY_KEY, "dim")] * has_real)
-
-
-def quality_summary(quality: Quality) -> RenderableType:
-    return _grid(["Release"], list(quality_lines([quality])))
-
-
 def repair_summary(repair: "Repair") -> RenderableType:
-    verdict = repair.verdict
+    verdict, (headers, lines) = repair.verdict, compared(repair)
     label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
     return Group(
         Text.assemble(label, ": ", HEADLINES[repair.outcome]),
@@ -122,7 +80,7 @@ def repair_summary(repair: "Repair") -> RenderableType:
         bullets("Why this verdict", repair.reasons),
         bullets("What to do next", advice(repair)),
         Text(),
-        _grid(*compared(repair)),
+        grid(headers, [*lines, *damage_lines(_qualities(repair))]),
     )
 
 
@@ -140,7 +98,11 @@ def plots(repair: "Repair") -> Iterator[Plot]:
         return
     for (name, first), line in zip(qualities[0].items(), quality_lines(qualities), strict=True):
         costs = [value for quality in qualities if (value := quality[name].value) is not None]
-        is_known = len(costs) == len(qualities) and name in ("mmd", "correlation_error", "utility")
+        is_known = len(costs) == len(qualities) and name in (
+            "detection",
+            "correlation_error",
+            "utility",
+        )
         if is_known and first.real is not None:
             yield Plot(line.title, costs, first.real)
 
@@ -156,5 +118,6 @@ def repair_page(repair: "Repair") -> str:
         headers=headers,
         lines=lines,
         quality_key=QUALITY_KEY,
+        sections=sections(_qualities(repair)),
         plots=list(plots(repair)),
     )

@@ -73,7 +73,7 @@ class Result(ABC):
                 return msgspec.convert(stored | {"stored": copy.deepcopy(stored)}, cls)
         except msgspec.ValidationError:
             pass
-        article = "an audit" if cls._command == "audit" else "a repair"
+        article = {"audit": "an audit", "protect": "a repair"}.get(cls._command, "a release")
         raise InputError(
             f"This is not {article} result as `tableleak {cls._command} --json` writes it."
         )

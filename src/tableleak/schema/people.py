@@ -192,11 +192,6 @@ def _repeats(profile: Profile, kind: Kind) -> bool:
     return is_label and len(values) > 2 and profile.counts[0].max() > 1
 
 
-def _is_mostly_zero(profile: Profile) -> bool:
-    table, cells = next(iter(profile.cells.items()))
-    return cells.share(profile.numbers[table] == 0) > 0.5
-
-
 def _is_long(profile: Profile) -> bool:
     return len(profile.counts[0]) > _MANY_VALUES
 
@@ -228,8 +223,6 @@ def _why(key: Key, is_few: bool, has_form: bool) -> str | None:
         return "its values are long and arbitrary, as personal numbers are"
     if key.profile.is_numeric and not (has_form or key.profile.may_be_issued):
         return None
-    if key.profile.is_numeric and not has_form and _is_mostly_zero(key.profile):
-        return None  # an amount that most people lack may fix traits too, as a capital loss does
     two_way, is_divided, crossing, is_place = key.attributes() if key.fixes.any() else [False] * 4
     has_form |= two_way and key.profile.is_numeric
     # Most towns have one word or a number for a name, and most people live in some region.

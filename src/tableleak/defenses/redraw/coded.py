@@ -52,7 +52,7 @@ class Coded:
         telling = (name for name in compared if name in own or table.kinds[name] is Kind.NUMBER)
         codes: list[Ints] = [pd.factorize(self.frame[name])[0] for name in telling]
         self.layers = list(_layers(codes, len(table), people, rng))
-        self.common = max(FEWEST, min(neighbours // 20, len(self.layers[0].pool) // 50))
+        self.common = max(FEWEST, min(neighbours // 20, len(self.layers[0].pool) // 100))
         self.owners = self.layers[0].homes if people is None else people
         self.identifiers = {n: c.role for n, c in table.columns.items() if c.role.is_made_up}
         self.quantities: dict[str, Quantity] = {}
@@ -115,7 +115,7 @@ def _layers(
 
 def capped(counts: Ints) -> Ints:
     """Return people's numbers of rows, but none above what several of them reach."""
-    return counts.clip(max=int(np.sort(counts)[-min(10, max(FEWEST, len(counts) // 10))]))
+    return counts.clip(max=int(np.sort(counts)[-min(10, max(FEWEST, len(counts) // 10)) :][0]))
 
 
 def _without_repeats(columns: list[Ints], rows: int) -> tuple[Ints, Ints]:

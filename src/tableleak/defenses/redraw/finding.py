@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tableleak.arrays import Floats, Ints
 from tableleak.defenses.redraw.coded import Coded
+from tableleak.defenses.redraw.histories import find_people
 from tableleak.defenses.redraw.quantities import DayAndTime, LongNumber
 from tableleak.defenses.rules import AnyRule, Rulebook
 from tableleak.defenses.rules.base import in_order
@@ -24,11 +25,19 @@ from tableleak.defenses.rules.masses import find_listed, find_masses
 from tableleak.defenses.rules.orderings import Ordering, find_orderings, is_by_day, with_parts
 from tableleak.defenses.rules.pairs import Allowed, find_allowed, states
 from tableleak.errors import InputError
+from tableleak.schema import Table
 from tableleak.schema.parse import column_key
 from tableleak.schema.rules import Stated
 
 _STUDIED = 50_000
 _COVERED = 0.8
+
+
+def find_rules(table: Table) -> Rulebook:
+    """Return the rules that a table's rows obey, and those that its schema states."""
+    rng, table = np.random.default_rng(0), table.without_ignored()
+    _, people = find_people(table) or (None, None)
+    return RuleFinder(Coded(table, table.columns, people, 0, rng), rng).rules
 
 
 class RuleFinder:

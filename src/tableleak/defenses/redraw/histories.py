@@ -138,11 +138,6 @@ def find_people(table: Table) -> tuple[str, Ints] | None:
     if not found:
         return None
     key = max(found, key=rank) if len(found) > 1 else next(iter(found))
-    if found[key].max() + 1 < 5:
-        raise InputError(
-            f"Column {key!r} names {found[key].max() + 1} people, and redrawing takes 5 or more. "
-            f"If it names no people, pass --column '{key}=category'."
-        )
     return key, found[key]
 
 
@@ -162,6 +157,11 @@ def _changes(frame: pd.DataFrame, steps: Steps) -> Mapping[str, float]:
 
 def take_apart(table: Table, key: str, people: Ints) -> tuple[Table, History]:
     """Return the table with the helper columns that make each row stand alone, and its history."""
+    if people.max() + 1 < 5:
+        raise InputError(
+            f"Column {key!r} names {people.max() + 1} people, and redrawing takes 5 or more. If it "
+            f"names no people, pass --column '{key}=category'."
+        )
     steps = Steps(people)
     changes = _changes(table.frame, steps)
     constants = [name for name, change in changes.items() if change <= _CONSTANT or name == key]

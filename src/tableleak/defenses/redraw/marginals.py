@@ -8,7 +8,7 @@ from scipy.special import rel_entr
 
 from tableleak.arrays import Floats, Ints
 from tableleak.defenses.rules.base import SUPPORT
-from tableleak.defenses.rules.masses import find_masses, nearest
+from tableleak.defenses.rules.masses import find_masses, nearest, sentinels
 from tableleak.spelling.cells import FEWEST
 from tableleak.spelling.precision import Precision
 
@@ -40,21 +40,28 @@ class Marginal:
         wide = max(min(max(3 * size, int(7 * np.sqrt(total))), total // 4), _NARROWEST)
         widths = max(min(size // 4, total // 25), _NARROWEST), wide
         self.masses, is_scale = find_masses(counted, whole, common, wide)
-        rest = np.sort(counted[~np.isin(counted, self.masses)])
+        is_sentinel = np.isin(counted, sentinels(*np.unique(counted, return_counts=True)))
+        rest = np.sort(counted[~np.isin(counted, self.masses) & ~is_sentinel])
         self.curves: list[_Curve] = []
+        self.moved = 0
+        """How many of the values are rare ones of a scale, which give way to common ones."""
         if is_scale or len(rest) < (_NARROWEST if len(self.masses) else FEWEST):
+            self.moved = int((~np.isin(values, self.masses)).sum())
             rows = np.bincount(nearest(self.masses, values), minlength=len(self.masses)).tolist()
         else:
             values = np.sort(values)
             # Each counted value stands for its share of the rows that repeat it.
             times = _count(values, rest) / _count(rest, rest)
             grid = Precision.of(rest) if len(np.unique(rest)) >= 10 else whole
+            # The curve would reach out to the furthest people, so strong settings stop short.
+            trimmed = min(size // 100, total // 200, len(rest) // 4)
+            rest = rest.clip(rest[trimmed], rest[-1 - trimmed])
             for part, own in _by_roundness(rest, np.arange(len(rest)), grid):
                 self.curves.append(_Curve(rest[part], times[part], self.masses, own, *widths))
             held = _count(values, self.masses)
             rows = [*held.tolist(), *(curve.rows for curve in self.curves)]
         self.is_empty = not len(self.masses) and not self.curves
-        self.shares = np.cumsum(rows) / max(1, len(values))
+        self.shares = np.cumsum(rows) / max(1, sum(rows))
 
     def sample(self, count: int, offsets: Floats) -> Floats:
         """`count` values in rising order, one from each slice of the distribution.

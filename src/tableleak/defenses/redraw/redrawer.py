@@ -28,7 +28,8 @@ from tableleak.seeds import secret_rng
 
 NEIGHBOURS = 30
 _SIEVED, _UNSIEVED = 20, 4  # rows proposed for each row that is kept
-_MOST_CELLS = 8_000_000  # of the proposed rows, unless the table itself is nearly as large
+_MOST_CELLS = 3_000_000  # of the proposed rows, unless the table itself is nearly as large
+_NOTABLE = 0.01
 _LEAST_SIEVED = 3
 
 
@@ -56,12 +57,15 @@ class Redraw:
 
     neighbours: int = NEIGHBOURS
     blur: float = 0.0
+    exact_counts: bool = True
 
     def apply(self, table: Table, rng: np.random.Generator) -> Change:
-        redrawer = Redrawer(table, self.neighbours, self.blur, rng)
+        redrawer = Redrawer(table, self.neighbours, self.blur, rng, exact_counts=self.exact_counts)
         drawn = redrawer.plan.finish(redrawer.lone_rows(rng), redrawer.coded.ranges, rng)
         words = {name: drawn[helper] for name, helper in redrawer.plan.words.items()}
-        return Change(drawn[list(table.columns)], list(redrawer.notes()), words)
+        return Change(
+            drawn[list(table.columns)], [*redrawer.notes(), *redrawer.breaches(drawn)], words
+        )
 
     def __str__(self) -> str:
         return f"{self.neighbours:,} neighbours" + (f", blur {self.blur:g}" if self.blur else "")
@@ -72,7 +76,8 @@ class Redrawer:
 
     Each group has at least `neighbours` people: more of them hide more, and keep less detail.
     `blur`, from 0 to 1, also loosens the ties between columns within a group, and turns the `sieve`
-    off. `rng` settles the groups.
+    off. Without `exact_counts`, labels and values are as frequent as in a random sample, since
+    exact counts of real rows tell a little of who is among them. `rng` settles the groups.
     """
 
     def __init__(
@@ -83,6 +88,7 @@ class Redrawer:
         rng: np.random.Generator | None = None,
         *,
         sieve: bool = True,
+        exact_counts: bool = True,
     ) -> None:
         if neighbours < 5:
             raise InputError("Redraw needs 5 or more neighbours.")
@@ -93,11 +99,13 @@ class Redrawer:
         rng = rng or np.random.default_rng(0)
         lone, people, plan = take_table_apart(table)
         self.size, self.blur, self.sieves = neighbours, blur, sieve and not blur
+        self.exact_counts = exact_counts
         self.coded = Coded(lone, plan.names, people, neighbours, rng)
         finder = RuleFinder(self.coded, rng)
         self.plan = replace(plan, rules=finder.with_helpers(neighbours, rng))
+        self.table, self.rules = table, finder.rules.among(plan.names)
         if plan.history:
-            self.plan = replace(self.plan, across=finder.rules.among(plan.names))
+            self.plan = replace(self.plan, across=self.rules)
         self.proposers = [Proposer(self.coded, x, neighbours, blur, rng) for x in self.coded.layers]
 
     def leave_out(self, rows: Bools, rng: np.random.Generator) -> None:
@@ -126,7 +134,11 @@ class Redrawer:
         real = {name: own[layer.pool] for name, own in self.coded.columns.items()}
         if not real:
             return {}
-        most = max(int(1.2 * count), _MOST_CELLS // len(real) // len(self.proposers))
+        most = max(
+            _MOST_CELLS // len(real) // len(self.proposers),
+            min(4 * count, 400_000),
+            int(1.2 * count),
+        )
         wanted = _SIEVED * max(count, len(layer.pool)) if self.sieves else _UNSIEVED * count
         drawn, homes = proposer.draw(min(most, max(wanted, 2_000)), rng)
         unfit = self.plan.rules.mend(drawn, self.coded.ranges, rng)
@@ -149,6 +161,7 @@ class Redrawer:
                 weights,
             )
         ]
+        wishes = wishes if self.exact_counts else [each.resampled(count, rng) for each in wishes]
         chosen = pick(weights, wishes, count, rng)
         return {name: own[chosen] for name, own in drawn.items()}
 
@@ -170,3 +183,12 @@ class Redrawer:
         for name, parts in self.proposers[0].parts.items():
             if parts[0].is_empty and name in own and (count := int(coded.frame[name].count())):
                 yield Note(Event.COLUMN_BLANKED, name, count)
+            elif name in own and not parts[1:] and (count := parts[0].moved):
+                yield Note(Event.VALUES_MOVED, name, count)
+
+    def breaches(self, drawn: pd.DataFrame) -> Iterator[Note]:
+        """Yield the rules that a drawn table breaks notably more often than the table itself."""
+        before, after = map(self.rules.violations, (self.table.frame, drawn))
+        for (kind, names), share in after.items():
+            if share > before[kind, names] + _NOTABLE:
+                yield Note(Event.RULE_BROKEN, names[-1], round(share * len(drawn)), names[:-1])

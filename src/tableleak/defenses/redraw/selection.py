@@ -22,6 +22,11 @@ class Quota(NamedTuple):
     shares: Floats
     weight: float
 
+    def resampled(self, count: int, rng: np.random.Generator) -> "Quota":
+        """Return the quota with the shares that a random sample of `count` rows happens to have."""
+        shares = self.shares.clip(0)
+        return self._replace(shares=rng.multinomial(count, shares / shares.sum()) / count)
+
 
 def quotas(real: Floats, drawn: Floats, heaps: Floats | None, weights: Floats) -> Iterator[Quota]:
     """Yield a column's quotas. `heaps` are its point masses, or None for a column of labels.

@@ -7,14 +7,16 @@ from scipy.special import ndtri
 
 from tableleak.arrays import Bytes, Floats, Ints
 from tableleak.defenses.rules import Columns
-from tableleak.kernels.boosting import BINS, Growth, boost
+from tableleak.kernels.boosting import BINS, Growth, boost, even_bins
 
-_GROWTH = Growth(trees=150, depth=7, rate=0.08, ridge=4.0, least_gain=1.2, tried=4)
+_GROWTH = Growth(trees=150, depth=6, rate=0.17, ridge=4.0, least_gain=4.0, tried=12, free_levels=3)
 _LEAF = 0.15  # the least weight of a leaf, in rows, as a share of a group's size
 _OTHERS = 12  # the most drawn rows that the trees learn from, for each real one
 _MOST_OTHERS = 150_000
+_ASIDE, _MOST_ASIDE = 0.15, 2_000
+_TRUSTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _COMPONENTS = 4
-_FLAGGED = 6  # labels of a column that get a signal of their own
+_FLAGGED = 12  # labels of a column that get a signal of their own
 _SAMPLE = 20_000
 
 
@@ -32,14 +34,21 @@ def log_odds(
     """
     count = len(next(iter(real.values())))
     others = rng.permutation(usable)[: max(3 * count, min(_OTHERS * count, _MOST_OTHERS))]
-    known = np.append(np.arange(count), count + others)
+    # Some rows are set aside, to show how much of what the trees learn is true of other rows too.
+    seen = np.append(np.arange(count), count + others)
+    is_aside = rng.random(len(seen)) < min(_ASIDE, _MOST_ASIDE / count)
+    known, aside = seen[~is_aside], seen[is_aside]
     columns = {name: np.append(own, drawn[name]) for name, own in real.items()}
     bins = np.array(list(_signals(columns, labels, count + others[:_SAMPLE])), np.uint8)
     start = np.full(bins.shape[1], np.log(count / len(others)))
-    tried = int(np.clip(0.3 * len(bins), _GROWTH.tried, 30))
+    tried = int(np.clip(0.4 * len(bins), _GROWTH.tried, 30))
     growth = _GROWTH._replace(tried=tried, least_weight=_LEAF * size)
-    odds = boost(bins, known, known < count, start, growth, int(rng.integers(2**63)))
-    return np.asarray(odds - start)[count:]
+    odds = (
+        boost(bins, known, (known < count) * 1.0, start, growth, int(rng.integers(2**63))) - start
+    )
+    signs = np.where(aside < count, -1, 1)
+    losses = [np.logaddexp(0, signs * (start[0] + x * odds[aside])).sum() for x in _TRUSTS]
+    return np.asarray(_TRUSTS[int(np.argmin(losses))] * odds[count:])
 
 
 def _signals(columns: Columns, labels: Collection[str], sample: Ints) -> Iterator[Bytes]:
@@ -51,7 +60,7 @@ def _signals(columns: Columns, labels: Collection[str], sample: Ints) -> Iterato
     scores = []
     for name, own in columns.items():
         if name not in labels:
-            yield _binned(own, sample)
+            yield even_bins(own, own[sample])
             scores += _normal_scores(own, sample)
             continue
         codes = np.nan_to_num(own, nan=-1).astype(np.int64) + 1
@@ -64,7 +73,8 @@ def _signals(columns: Columns, labels: Collection[str], sample: Ints) -> Iterato
         matrix = np.array(scores, np.float32)
         ties = np.cov(matrix[:, sample]) + 1e-4 * np.eye(len(matrix))
         for weights in (*np.linalg.inv(ties), *np.linalg.eigh(ties)[1].T[-_COMPONENTS:]):
-            yield _binned(weights.astype(np.float32) @ matrix, sample)
+            along = weights.astype(np.float32) @ matrix
+            yield even_bins(along, along[sample])
 
 
 def _normal_scores(values: Floats, sample: Ints) -> list[Floats]:
@@ -75,12 +85,3 @@ def _normal_scores(values: Floats, sample: Ints) -> list[Floats]:
         return []
     ranks = (known.searchsorted(knots) + known.searchsorted(knots, "right")) / 2 / len(known)
     return [np.nan_to_num(np.interp(values, knots, ndtri(ranks)))]
-
-
-def _binned(values: Floats, sample: Ints) -> Bytes:
-    known = np.sort(values[sample])
-    known = known[~np.isnan(known)]
-    edges = np.unique(
-        known[np.arange(1, BINS - 1) * len(known) // (BINS - 1)] if len(known) else known
-    )
-    return np.where(np.isnan(values), BINS - 1, edges.searchsorted(values)).astype(np.uint8)

@@ -17,6 +17,13 @@ from tableleak.spelling.numbers import as_floats, from_floats
 
 AnyRule = OneHot | Listed | Allowed | Place | Remainder | Formula | Ordering
 Ranges = Mapping[str, tuple[float, float]]
+_KINDS: dict[type, str] = {
+    OneHot: "one-hot group",
+    Listed: "known values",
+    Allowed: "allowed pairs",
+    Formula: "formula",
+    Ordering: "ordering",
+}
 _PASSES = 3
 
 
@@ -43,6 +50,19 @@ class Rulebook(Struct, frozen=True):
             return as_floats(column).copy()
         codes = pd.Index(self.labels[name], dtype="str").get_indexer(pd.Index(column, dtype="str"))
         return np.where(column.isna(), np.nan, codes)
+
+    def violations(self, frame: pd.DataFrame) -> dict[tuple[str, tuple[str, ...]], float]:
+        """Return the share of a typed frame's rows that break each rule, by its kind and columns.
+
+        The rules from one column to another and back count as one.
+        """
+        columns = {name: self.code(frame[name], name) for name in self.names}
+        found: dict[tuple[str, frozenset[str]], tuple[tuple[str, ...], Bools]] = {}
+        for rule in self.rules:
+            key, broken = (_KINDS[type(rule)], frozenset(rule.names)), rule.broken(columns)
+            names, before = found.get(key, (rule.names, broken))
+            found[key] = names, before | broken
+        return {(kind, names): float(rows.mean()) for (kind, _), (names, rows) in found.items()}
 
     def mend(
         self,

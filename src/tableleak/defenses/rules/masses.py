@@ -37,7 +37,7 @@ def find_masses(counted: Floats, grid: Precision, common: int, wide: float = np.
         return Masses(distinct[:0], False)
     steps = grid.steps(distinct)
     chosen = _stand_out(steps, counts, grid.exact, common, wide)
-    chosen |= (counts >= FEWEST) & np.isin(distinct, _SENTINELS) & _lie_apart(distinct, counts)
+    chosen |= is_common & np.isin(distinct, sentinels(distinct, counts))
     # A generator repeats some values by chance. Codes and round amounts repeat as a rule.
     others = counts < counts.max()
     if counts[others & (counts >= SUPPORT)].sum() >= counts[others].sum() / 4:
@@ -48,6 +48,8 @@ def find_masses(counted: Floats, grid: Precision, common: int, wide: float = np.
         if is_covered and _is_sparse(steps, counts, grid.exact):
             return Masses(distinct[is_common], True)
         chosen |= holes & (counts >= max(common, 5))
+        if is_covered and chosen.sum() >= 5:  # so many heaps leave no smooth curve between them
+            chosen |= counts >= max(common, SUPPORT)
     return Masses(distinct[chosen], False)
 
 
@@ -79,13 +81,14 @@ def _is_sparse(steps: Floats, counts: Ints, is_exact: bool) -> bool:
     return not is_exact or bool((gaps - 1).clip(0).sum() > len(gaps) / 2)
 
 
-def _lie_apart(distinct: Floats, counts: Ints) -> Bools:
-    """Tell which values lie further from the bulk of the others than that is wide."""
+def sentinels(distinct: Floats, counts: Ints) -> Floats:
+    """Return the values such as 9999 that lie further from the others' bulk than that is wide."""
     others = ~np.isin(distinct, _SENTINELS)
     if counts[others].sum() < SUPPORT:
-        return np.zeros(len(distinct), bool)
+        return distinct[:0]
     low, high = np.quantile(np.repeat(distinct[others], counts[others]), [0.01, 0.99])
-    return np.asarray((distinct < 2 * low - high) | (distinct > 2 * high - low))
+    is_far: Bools = (distinct < 2 * low - high) | (distinct > 2 * high - low)
+    return distinct[is_far & ~others]
 
 
 class Listed(Rule, frozen=True):

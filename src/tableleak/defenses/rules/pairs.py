@@ -22,7 +22,10 @@ _CLOSED = 0.3  # the share of rows that chance would put in the missing pairs of
 def states(values: Floats, levels: Collection[float]) -> Ints:
     """Return each cell's state: `BLANK`, `OTHER`, or 2 and up for the sorted `levels`."""
     known = np.append(np.asarray(levels, float), np.inf)
-    at = np.searchsorted(known, values).clip(max=len(known) - 1)
+    if np.array_equal(known[:-1], np.arange(len(known) - 1)):  # codes need no search
+        at = np.nan_to_num(values).clip(0, len(known) - 1).astype(np.int64)
+    else:
+        at = np.searchsorted(known, values).clip(max=len(known) - 1)
     return np.where(known[at] == values, at + 2, ~np.isnan(values))
 
 
@@ -42,11 +45,6 @@ class Allowed(Rule, frozen=True):
     @property
     def names(self) -> tuple[str, ...]:
         return self.key, self.column
-
-    @property
-    def is_lookup(self) -> bool:
-        """Whether each state of the key that the rule concerns settles the cell."""
-        return all(len(allowed) == 1 and allowed != (OTHER,) for _, allowed, _ in self.entries)
 
     def _check(self, columns: Columns) -> tuple[Ints, Bools, Floats]:
         """Return each row's key and whether it is broken, and each key's share of exceptions."""

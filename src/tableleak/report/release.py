@@ -1,0 +1,114 @@
+"""The result of `release`: a synthetic table with its evidence."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import pandas as pd
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from tableleak.protection.release import Released
+from tableleak.quality import Quality
+from tableleak.report.notes import describe_notes
+from tableleak.report.page import render
+from tableleak.report.quality import QUALITY_KEY, quality_lines, quality_summary, sections
+from tableleak.report.results import AuditResult, Result, Trial
+from tableleak.report.terminal import COLOURS, bullets
+
+_HEADLINES = {
+    "pass": "The synthetic table passes the audit.",
+    "inconclusive": "The synthetic table shows no leak, but this audit cannot rule one out.",
+    "leak": "Even the strongest setting leaks, so there is no table.",
+}
+_ONCE = "Release only this version. Several tables made from the same rows together give more away."
+_MEASURED = (
+    "The table itself has seen every row. So quality is that of a table made in the same way from "
+    "four fifths of the people, and the other fifth is its holdout."
+)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Release(Result):
+    """A table that was redrawn from real rows, with its audit. The seed is kept nowhere."""
+
+    _command = "release"
+    notes: list[str]
+    """What the table does not keep."""
+    trials: list[Trial]
+    """Each setting, in the order of testing."""
+    final: int
+    """The place of the trial that gave `table` or, without one, of the strongest setting."""
+    audit: AuditResult
+    quality: Quality | None
+    table: pd.DataFrame | None = field(default=None, compare=False)
+    """None if even the strongest setting leaks, and in a result that was stored."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.final < len(self.trials) or not self.audit.refits:
+            raise ValueError("The result lacks its final trial or its refits.")
+
+    @classmethod
+    def of(cls, done: Released, sources: tuple[str, ...]) -> Self:
+        """Put a release into words."""
+        audit = AuditResult.of(done.attempts[done.final].audit, sources)
+        return cls(
+            verdict=audit.verdict,
+            reasons=audit.reasons,
+            notes=describe_notes(done.notes),
+            trials=[Trial.of(attempt) for attempt in done.attempts],
+            final=done.final,
+            audit=audit,
+            quality=done.quality,
+            table=None if done.table is None else done.table.to_pandas(),
+            sources=sources,
+        )
+
+    @property
+    def _done(self) -> list[str]:
+        label = self.trials[self.final].label
+        if self.verdict == "leak":
+            return [f"Redraw was tried up to its strongest setting: {label}."]
+        return [f"Every row was redrawn, with {label}.", *self.notes]
+
+    @property
+    def _advice(self) -> list[str]:
+        if self.verdict == "leak":
+            return ["Leave out the columns that carry the leak with --ignore, or gather more rows."]
+        if self.verdict == "pass":
+            return ["A pass is evidence against these attacks, and no guarantee.", _ONCE]
+        return [
+            "Do not count this as a pass.",
+            *(line for line in self.audit.advice if "tableleak protect" not in line),
+            "Do not run this again until it passes: such a pass would be luck.",
+            _ONCE,
+        ]
+
+    def summary(self) -> RenderableType:
+        label = Text(self.verdict.upper(), f"bold {COLOURS[self.verdict]}")
+        quality = (
+            [Text(), quality_summary(self.quality), Text(_MEASURED, "dim")] if self.quality else []
+        )
+        return Group(
+            Text.assemble(label, ": ", _HEADLINES[self.verdict]),
+            bullets("What was done", self._done),
+            bullets("Why this verdict", self.reasons),
+            bullets("What to do next", self._advice),
+            *quality,
+        )
+
+    def page(self) -> str:
+        qualities = [self.quality] if self.quality else []
+        return render(
+            "release.html",
+            release=self,
+            headline=_HEADLINES[self.verdict],
+            done=self._done,
+            advice=self._advice,
+            measured=_MEASURED,
+            lines=list(quality_lines(qualities)) if qualities else [],
+            quality_key=QUALITY_KEY,
+            sections=sections(qualities),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Release {self.verdict.value}: {self.trials[self.final].label}>"
