@@ -52,10 +52,17 @@ def plant(train, release, share, rng, changed=False):
     return pd.concat([copies, release.iloc[len(copies) :]])
 
 
-def run(train, holdout, release, seed=0):
+def run(train, holdout, release, seed=0, **options):
     return tableleak.audit(
-        train=train, holdout=holdout, synthetic=release, seed=seed, explain=False
+        train=train, holdout=holdout, synthetic=release, seed=seed, explain=False, **options
     )
+
+
+def declared(table, rng):
+    """Three random known columns and a sensitive one, of those that have few values or numbers."""
+    names = [str(c) for c in table if table[c].dtype.kind == "f" or 1 < table[c].nunique() < 100]
+    *known, sensitive = rng.permutation(names)[:4].tolist()
+    return {"known": known, "sensitive": sensitive}
 
 
 def honest(data):
@@ -66,7 +73,10 @@ def honest(data):
             rows = ADVISED if name in LARGE else int(rng.choice([50, 150, 400, 1_000]))
             train, holdout, release = thirds(table, rows, rng)
             is_cut = name in SMALL and draw % 3 == 0
-            result = run(train, holdout[: rows // 4] if is_cut else holdout, release, draw)
+            options = declared(train, rng) if draw % 2 else {}
+            result = run(
+                train, holdout[: rows // 4] if is_cut else holdout, release, draw, **options
+            )
             counts[str(result.verdict)] += 1
             if result.verdict == "leak" or (name in LARGE and result.verdict != "pass"):
                 print("   ", result.verdict, result.reasons[:2])

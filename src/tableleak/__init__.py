@@ -8,6 +8,7 @@ from tableleak.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tableleak.api import audit as audit
+    from tableleak.api import compare as compare
     from tableleak.api import protect as protect
     from tableleak.api import release as release
     from tableleak.attacks import score as score
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tableleak.generators import load_generator as load_generator
     from tableleak.generators import make_generator as make_generator
     from tableleak.quality import measure_quality as measure_quality
+    from tableleak.report.comparison import Comparison as Comparison
     from tableleak.report.release import Release as Release
     from tableleak.report.results import AuditResult as AuditResult
     from tableleak.report.results import Repair as Repair
@@ -26,10 +28,11 @@ if TYPE_CHECKING:
 # Imported on first use, so that `tableleak --help` does not wait for pandas and Numba.
 _EXPORTS = {
     "attacks": ["score"],
-    "api": ["audit", "protect", "release"],
+    "api": ["audit", "compare", "protect", "release"],
     "auditing": ["Tolerance", "Verdict"],
     "benchmarking": ["benchmark"],
     "generators": ["load_generator", "make_generator"],
+    "report.comparison": ["Comparison"],
     "report.release": ["Release"],
     "report.results": ["AuditResult", "Repair"],
     "quality": ["measure_quality"],

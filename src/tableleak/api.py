@@ -1,7 +1,7 @@
 """The functions that users call: sources in, results out."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +15,13 @@ from tableleak.defenses.digits import Rule
 from tableleak.errors import InputError
 from tableleak.generators.refitting import GeneratorSource, refittable
 from tableleak.io.files import FilePath, check_outputs
-from tableleak.io.sources import all_files, linked_sources
+from tableleak.io.sources import all_files, linked_sources, source_name
 from tableleak.io.write import check_table_path
 from tableleak.progress import announce
 from tableleak.protection import repair_release
+from tableleak.protection.comparing import compare_releases
 from tableleak.protection.release import release_table
+from tableleak.report.comparison import Comparison
 from tableleak.report.release import Release
 from tableleak.report.results import AuditResult, Repair
 from tableleak.schema import Reading, Table, Tables, load_tables
@@ -74,7 +76,9 @@ def audit(
         schema: A schema file, as `tableleak schema` prints it, which settles the columns.
         tolerance: How much an attack may achieve.
         group: The column that names a person with several rows.
-        sensitive: Columns to test for attribute disclosure.
+        policy: A policy file, with tolerances, columns, groups, and the report's title and author.
+        known: The columns that an attacker knows of a person; by default the coarsest few.
+        sensitive: The columns that the attacker wants to learn.
         subgroups: Further groups of people to test, such as `age >= 80 & ward = surgery`.
         show_labels: Name exposed subgroups by their real labels.
         explain: Also work out the row scores, the columns' signals and epsilon.
@@ -202,6 +206,53 @@ def release(
     return made
 
 
+def compare(
+    releases: Sequence[object] | Mapping[str, object],
+    *,
+    train: object,
+    holdout: object = None,
+    reference: object = None,
+    target: str | None = None,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> Comparison:
+    """Judge several releases of the same real rows, each on its own and all of them together.
+
+    Args:
+        releases: Two or more paths or data frames, in a list or by name.
+        train, holdout, reference, seed: As for `audit`.
+        target: A column to measure utility on.
+        options: Any other keyword of `audit`, but for its generator.
+
+    Raises:
+        InputError: For bad input.
+    """
+    named = _named(releases)
+    sources = {"train": train, "holdout": holdout, "reference": reference}
+    if "generator" in options or any(linked_sources(x) for x in (train, *named.values())):
+        raise InputError("Linked tables and generators cannot be compared. Audit each of them.")
+    tables, prepared = prepare(sources | {"synthetic": next(iter(named.values()))}, options, seed)
+    done = compare_releases(tables, prepared, named, target)
+    return Comparison.of(done, _files(sources, options) + _files(named, options))
+
+
+def _named(releases: Sequence[object] | Mapping[str, object]) -> dict[str, object]:
+    """Name each release after its file, or by its number too where that does not tell it apart."""
+    if (
+        isinstance(releases, str)
+        or not isinstance(releases, Sequence | Mapping)
+        or len(releases) < 2
+    ):
+        raise InputError("Comparing needs two releases or more.")
+    if isinstance(releases, Mapping):
+        return {str(name): source for name, source in releases.items()}
+    names = [source_name(source) or "release" for source in releases]
+    return {
+        name if names.count(name) == 1 else f"{name} ({number})": source
+        for number, (name, source) in enumerate(zip(names, releases, strict=True), 1)
+    }
+
+
 def _write(table: Table, out: FilePath | None, audited: AuditResult) -> None:
     if out is not None:
         announce("Writing the table")
@@ -209,7 +260,9 @@ def _write(table: Table, out: FilePath | None, audited: AuditResult) -> None:
         # The file that will be released stands as the table that was audited.
         with Path(out).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        audited.inputs["synthetic"] = replace(audited.inputs["synthetic"], sha256=digest)
+        audited.inputs["synthetic"] = replace(
+            audited.inputs["synthetic"], sha256=digest, name=source_name(out)
+        )
 
 
 def prepare(
@@ -252,4 +305,5 @@ def _judge(
 
 def _files(sources: Mapping[str, object], options: Options) -> tuple[str, ...]:
     named = [*sources.values(), options.get("schema"), (options.get("reading") or Reading()).schema]
-    return tuple(map(str, all_files(named)))
+    policy = options.get("policy")
+    return tuple(map(str, all_files([*named, None if isinstance(policy, Mapping) else policy])))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from tableleak.api import audit, protect
 from tableleak.errors import InputError
 from tableleak.io.files import write_text
 from tableleak.io.write import write_table
-from tableleak.report.terminal import verdict_summary
 
 _ROWS = 2_500
+_POLICY = {"name": "the demo's", "known": ["age", "sex", "bmi"], "sensitive": ["smoker", "ward"]}
 _NOTICE = "Written by `tableleak demo`. Every row here is simulated.\n"
 
 
@@ -60,7 +61,7 @@ def run_demo(folder: Path, progress: Callable[[], AbstractContextManager[None]])
     write_text(notice, _NOTICE)
     for name, table in tables.items():
         write_table(table, paths[name])
-    train, holdout, reference = paths["train"], paths["holdout"], paths["reference"]
+    real: dict[str, Any] = {role: paths[role] for role in names[:3]} | {"policy": _POLICY}
     console.print(Text(f"The clinic table in {folder} is simulated: no row is a real person's."))
 
     def chapter(title: str) -> None:
@@ -69,20 +70,18 @@ def run_demo(folder: Path, progress: Callable[[], AbstractContextManager[None]])
 
     chapter("1. An honest release: fresh rows of the same population")
     with progress():
-        honest = audit(train=train, holdout=holdout, reference=reference, synthetic=paths["honest"])
-    console.print(verdict_summary(honest))
+        honest = audit(**real, synthetic=paths["honest"])
+    console.print(honest.summary())
 
     chapter("2. A leaky release: its generator recalls parts of training rows")
     with progress():
-        leaky = audit(train=train, holdout=holdout, reference=reference, synthetic=paths["leaky"])
+        leaky = audit(**real, synthetic=paths["leaky"])
     console.print(leaky.summary())
 
     chapter("3. The leaky release, repaired and audited again")
     with progress():
         repaired = protect(
-            train=train,
-            holdout=holdout,
-            reference=reference,
+            **real,
             synthetic=paths["leaky"],
             out=paths["repaired"],
             target="cost",

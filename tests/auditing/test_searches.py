@@ -261,7 +261,7 @@ def test_an_inconclusive_signal_is_told_and_more_rows_are_not_asked_for():
     loose = Tolerance(auc=auc.value - 0.5 + 0.005, tpr=0.9)
     result = released(tables, release, attacks="near-lr", tolerance=loose)
     assert (result.verdict, result.rows_needed) == ("inconclusive", None)
-    assert "A significant signal shows in near-lr" in result.reasons[0]
+    assert "A significant signal shows in near-lr" in result.reasons[1]
     assert "tableleak protect" in result.advice[0]
     assert "rows" not in " ".join(result.advice)
 

@@ -36,6 +36,17 @@ def test_every_verdict_renders(tables, change):
     result = audit(**tables | change)
     assert f"<h2>{result.verdict}</h2>" in html.unescape(result._repr_html_())
     assert str(result).startswith(result.verdict.upper())
+    assert not re.search(r"(?i)anonym|\bsafe|complian", result.page() + str(result))
+
+
+def test_the_first_page_and_the_summary_name_no_attack_but_count_people(result):
+    first = result.page().split("Why this verdict")[0].split("<main>")[1]
+    assert not re.search("AUC|TPR|levatt|copy-lr", first)
+    assert result.date in first
+    assert all(each.sha256 in first for each in result.inputs.values())
+    assert first.count("people in the training data") == 3
+    assert "dcr-diff" in result.details()
+    assert "dcr-diff" not in str(result)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -48,4 +59,4 @@ def test_chromium_shows_and_prints_it(result, tmp_path):
     command = ["chromium", *flags, "--dump-dom", (tmp_path / "r.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
     assert dom.count('aria-label="ROC curve') == len(ATTACKS)
-    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "r.pdf").read_bytes())) <= 10
+    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "r.pdf").read_bytes())) <= 14

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tableleak.arrays import Ints
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.attacks import Evidence, Parts
 from tableleak.attacks.encodings import ordinal
 from tableleak.auditing.figures import Disclosure
@@ -18,11 +18,24 @@ _ROWS_A_TREE = 30_000
 _NEAR = 0.05
 
 
+def closeness_of(target: Feature, real: Ints) -> tuple[Floats, float]:
+    """Return each stacked row's value on a scale, and how far off a right guess may be on it.
+
+    A number with many values is guessed to within 5 percentiles, and all else exactly.
+    """
+    present, counts = np.unique(target.codes[real[~target.blank[real]]], return_counts=True)
+    if not target.is_ordered or len(present) <= 12:
+        return target.codes.astype(np.float64), 0.0
+    placed = np.interp(target.codes, present, (np.cumsum(counts) - counts / 2) / counts.sum())
+    return np.where(target.blank, 2.0, placed), _NEAR
+
+
 def attribute_disclosure(
     target: Feature, features: Sequence[Feature], pool: Pool, synthetic: Ints, seed: int
-) -> Disclosure:
-    """Fit a forest on the release, and predict `target` from each real row's other columns.
+) -> tuple[Disclosure, Bools]:
+    """Fit a forest on the release, and predict `target` from each real row's other `features`.
 
+    The second part marks the stacked rows for which it is right.
     What it gets right for holdout rows is knowledge of the population. Only the gap is a leak.
     """
     from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
@@ -36,16 +49,18 @@ def attribute_disclosure(
     large = len(synthetic) > _ROWS_A_TREE
     options = {"bootstrap": large, "max_samples": _ROWS_A_TREE if large else None}
     options |= {"n_estimators": 50, "random_state": seed % 2**32}
-    present, counts = np.unique(target.codes[real.rows], return_counts=True)
-    if target.is_ordered and len(present) > 12:
-        placed = np.interp(target.codes, present, (np.cumsum(counts) - counts / 2) / len(real))
+    placed, near = closeness_of(target, real.rows)
+    if near:
         guess = ExtraTreesRegressor(**options).fit(known, placed[synthetic]).predict(x)
-        hits, hit = np.abs(guess - placed[real.rows]) <= _NEAR, "within 5 percentiles"
+        hits, hit = np.abs(guess - placed[real.rows]) <= near, "within 5 percentiles"
     else:
+        present, counts = np.unique(target.codes[real.rows], return_counts=True)
         common = present[np.argsort(-counts, kind="stable")[:_CLASSES]]
         labels = np.where(np.isin(target.codes, common), target.codes, -1)
         guess = ExtraTreesClassifier(**options).fit(known, labels[synthetic]).predict(x)
         hits, hit = guess == target.codes[real.rows], "the exact value"
     right, members = real.mean(1.0 * hits), real.member_people
     train, holdout = (proportion(right[side].sum(), side.sum()) for side in (members, ~members))
-    return Disclosure(target.name, hit, train, holdout, difference(train, holdout))
+    is_right = np.zeros(len(target.codes), bool)
+    is_right[real.rows] = hits
+    return Disclosure(target.name, hit, train, holdout, difference(train, holdout)), is_right

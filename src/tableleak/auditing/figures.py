@@ -7,6 +7,7 @@ import pandas as pd
 
 from tableleak.auditing.findings import Finding, Tolerance, Verdict, decide
 from tableleak.io.origin import Extra
+from tableleak.quality.comparison import Measure
 from tableleak.schema import Column
 from tableleak.stats.intervals import Estimate
 from tableleak.stats.roc import Rate
@@ -117,6 +118,8 @@ class Input:
     encoding: str | None = None
     extras: list[Extra] = field(default_factory=list)
     """What the file holds beside the table."""
+    name: str | None = None
+    """Of the file, or of the files of linked tables."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +137,13 @@ class AuditSettings:
     reading: dict[str, str]
     confidence: float = 0.95
     """The one-sided confidence of the findings' bounds."""
+    policy: str = ""
+    title: str = ""
+    author: str = ""
+    known: list[str] = field(default_factory=list)
+    sensitive: list[str] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)
+    """Which of `known` and `sensitive` were not declared, and so are defaults."""
 
 
 @dataclass(frozen=True)
@@ -171,6 +181,8 @@ class Figures:
     """The linked tables that belong to nobody, and were left out."""
     refits: Refits | None = None
     """With refits, `attacks` are theirs, and `copies` are too unless a release was given."""
+    likeness: dict[str, Measure] = field(default_factory=dict)
+    """Distances from the training rows, of the release and of the holdout."""
     scores: pd.DataFrame | None = field(default=None, compare=False)
     """Each training row's scores. They say who is exposed, so they are in no report."""
 

@@ -1,7 +1,7 @@
 """What a test yields, the one rule for its standing, and the verdict as a fold over findings."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from enum import Enum, StrEnum
 
 from tableleak.errors import InputError
@@ -16,8 +16,9 @@ SUSPECT = 0.1
 class Family(float, Enum):
     """Tests that are adjusted for one another, with their share of `ALPHA`. Shares add up to 1."""
 
-    COPIES = 0.3
-    ATTACKS = 0.29
+    COPIES = 0.26
+    ATTACKS = 0.25
+    CRITERIA = 0.08
     LEARNERS = 0.1
     TAILS = 0.13
     GROUPS = 0.15
@@ -64,6 +65,22 @@ class Tolerance:
         """The highest AUC within a group of people."""
         return min(1.0, 0.5 + max(3 * self.auc, 0.15))
 
+    @property
+    def gap(self) -> float:
+        """How much more often a guess may be right for members. It gives the tolerated AUC."""
+        return 2 * self.auc
+
+    @property
+    def group_gap(self) -> float:
+        return 2 * self.group_auc - 1
+
+    @property
+    def is_looser(self) -> bool:
+        """Whether it allows more than the default does, in any way."""
+        return any(
+            ours > usual for ours, usual in zip(astuple(self), astuple(Tolerance()), strict=True)
+        )
+
     def __post_init__(self) -> None:
         if not (0 < self.auc < 0.5 and 0.01 < self.tpr < 1):
             raise InputError(
@@ -99,6 +116,9 @@ class Code(StrEnum):
     REPEATED_ROWS = "repeated rows"
     BEYOND_CHANCE = "beyond chance"
     DISCLOSURE = "disclosure"
+    SINGLING_OUT = "singling out"
+    LINKABILITY = "linkability"
+    INFERENCE = "inference"
     CLOSENESS = "closeness"
     SEEN = "seen"
     REPEATS = "repeats"
@@ -107,6 +127,7 @@ class Code(StrEnum):
     PROVENANCE = "provenance"
 
 
+CRITERIA = (Code.SINGLING_OUT, Code.LINKABILITY, Code.INFERENCE)
 SEARCHES = (Code.TAIL, Code.GROUP, Code.ORDER, Code.KEPT)
 """The tests that yield a finding only for what is suspect."""
 _ONLY_IF_FOUND = (*SEARCHES, Code.LONE_COPIES, Code.REPEATED_ROWS, Code.CLOSENESS, Code.PROVENANCE)
@@ -132,7 +153,8 @@ class Finding:
     group: str = ""
     """The group of people that it concerns, within `columns` if there is one."""
     people: list[int] = field(default_factory=list)
-    """How many members and how many others the estimate rests on, if not all."""
+    """How many members and how many others the estimate rests on, if not all. For a criterion,
+    the hits among members, the members, the hits among others, and the others."""
     table: str = ""
     """The one of several linked tables that it comes from."""
     of_refits: bool = False
@@ -154,6 +176,8 @@ class Finding:
         """Whether this speaks for a leak, though perhaps a tolerated one, and not for few rows."""
         if self.code in _ONLY_IF_FOUND:
             return self.is_significant or self.standing is not Standing.WITHIN
+        if self.code in CRITERIA:
+            return self.standing is not Standing.WITHIN and self.p is not None and self.p <= SUSPECT
         return self.is_significant or (self.p is not None and self.estimate.low > self.limit)
 
     def excess(self, value: float) -> float:

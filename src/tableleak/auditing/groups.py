@@ -52,7 +52,7 @@ def groupings(
     """
     rows = evidence.rows.candidates[people]
     for feature in evidence.features:
-        yield from _by_column(feature, rows, None if labels is None else labels[feature.name])
+        yield from column_groupings(feature, rows, None if labels is None else labels[feature.name])
     lonely = ranks(distances(evidence, "candidates").mean(axis=1)[people])
     for share in _OUTLIERS:
         yield _one(None, lonely > 1 - share, f"the most unusual {100 * share:g}% of rows")
@@ -63,7 +63,8 @@ def _one(column: str | None, inside: Bools, name: str) -> Grouping:
     return Grouping(column, inside - 1, lambda _: name)
 
 
-def _by_column(feature: Feature, rows: Ints, labels: pd.Series | None) -> Iterator[Grouping]:
+def column_groupings(feature: Feature, rows: Ints, labels: pd.Series | None) -> Iterator[Grouping]:
+    """Yield the groupings by one column, of the people whose stacked rows are `rows`."""
     codes, blank = feature.codes[rows], feature.blank[rows]
     present, first, counts = np.unique(codes[~blank], return_index=True, return_counts=True)
     if blank.any():

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.figures import AttackResult, CopyCount, Disclosure
-from tableleak.auditing.findings import ALPHA, Code, Finding, Standing, Tolerance
+from tableleak.auditing.findings import ALPHA, CRITERIA, Code, Finding, Standing, Tolerance
 from tableleak.auditing.options import CONFIDENCE
 from tableleak.stats.intervals import Estimate, difference, z_score
 
-BOUNDED = (Code.AUC, Code.TPR, Code.COPIES)
+BOUNDED = (Code.AUC, Code.TPR, Code.COPIES, *CRITERIA)
 """The findings that a pass must bound, and that more rows make clearer."""
 _UNEXPLAINED = {"exact": 0.05, "near": 0.01, "close": 0.001}
 """How unlikely matches of each kind must be, by the real rows' own habits, to rule out a pass."""

@@ -2,7 +2,7 @@
 
 from tableleak.auditing.figures import Assessment
 from tableleak.auditing.groups import condition_columns
-from tableleak.auditing.options import CONFIDENCE, AuditOptions, listed
+from tableleak.auditing.options import CONFIDENCE, AuditOptions, with_policy
 from tableleak.auditing.prepared import PreparedAudit
 from tableleak.auditing.release import ReleaseAudit
 from tableleak.auditing.views import assess_linked
@@ -14,17 +14,20 @@ class PreparedLinks:
     """A prepared audit for each table. Options that name columns go to those that have them."""
 
     def __init__(self, linked: LinkedTables, options: AuditOptions, seed: int = 0) -> None:
+        options = with_policy(options)
+        check = {"--known": options["known"], "--sensitive": options["sensitive"]}
         frames = {name: tables["train"].frame for name, tables in linked.tables.items()}
-        sensitive, groups = (
-            listed(options.get("sensitive", ())),
-            listed(options.get("subgroups", ())),
-        )
-        check_named(sensitive, "--sensitive", frames)
+        groups = options["subgroups"]
+        for option, names in check.items():
+            check_named(names, option, frames)
         self.tables: dict[str, PreparedAudit] = {}
         unplaced = set(groups)
         for name, frame in frames.items():
             own = options.copy()
-            own["sensitive"] = [c for each in sensitive if (c := own_name(each, name, frame))]
+            own["known"], own["sensitive"] = (
+                [c for each in names if (c := own_name(each, name, frame))]
+                for names in check.values()
+            )
             own["subgroups"] = [
                 text
                 for text in groups

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from tableleak.attacks import Attack
 from tableleak.auditing.findings import Tolerance
+from tableleak.auditing.policy import PolicySource, read_policy
 from tableleak.errors import InputError
 
 CONFIDENCE = 0.975
@@ -18,6 +19,8 @@ class AuditOptions(TypedDict, total=False):
 
     attacks: str | Iterable[str | Attack] | None
     tolerance: Tolerance | None
+    policy: PolicySource | None
+    known: str | Sequence[str]
     sensitive: str | Sequence[str]
     subgroups: str | Sequence[str]
     show_labels: bool
@@ -41,3 +44,21 @@ def chosen_attacks(options: AuditOptions) -> list[str | Attack] | None:
 
 def listed(names: str | Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
+
+
+def with_policy(options: AuditOptions) -> AuditOptions:
+    """Return the options with their policy's columns, groups and tolerances added.
+
+    What is left of the policy is its words, so that this can be done again and changes nothing.
+    """
+    policy, own = read_policy(options.get("policy")), options.copy()
+    if policy.limits and options.get("tolerance"):
+        raise InputError("The policy sets the tolerances. Change them there, and in no option.")
+    known = options.get("known") or ()
+    known = [name.strip() for name in known.split(",")] if isinstance(known, str) else known
+    own["known"] = [*known, *policy.known]
+    own["sensitive"] = [*listed(options.get("sensitive", ())), *policy.sensitive]
+    own["subgroups"] = [*listed(options.get("subgroups", ())), *policy.subgroups]
+    own["tolerance"] = policy.limits or options.get("tolerance")
+    own["policy"] = {"name": policy.name, "title": policy.title, "author": policy.author}
+    return own

@@ -9,13 +9,15 @@ import pandas as pd
 from tableleak.arrays import Ints
 from tableleak.attacks import choose
 from tableleak.attacks.evidence import stack
+from tableleak.attacks.known import Known
 from tableleak.auditing import checks
+from tableleak.auditing.criteria import knowledge
 from tableleak.auditing.figures import Assessment
 from tableleak.auditing.findings import Code, Finding, Tolerance
 from tableleak.auditing.groups import named_group
 from tableleak.auditing.identifiers import real_cells
 from tableleak.auditing.matching import row_keys
-from tableleak.auditing.options import CONFIDENCE, AuditOptions, chosen_attacks, listed
+from tableleak.auditing.options import CONFIDENCE, AuditOptions, chosen_attacks, listed, with_policy
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.release import ReleaseAudit
 from tableleak.auditing.repeats import repeats_note, without_repeats
@@ -36,6 +38,7 @@ class PreparedAudit:
         seed: int = 0,
         roles: Sequence[str] = ("train", "holdout"),
     ) -> None:
+        options = with_policy(options)
         self.options, self.seed, self.rng = options, seed, seeded(seed)
         self.attacks = choose(chosen_attacks(options))
         self.tolerance = options.get("tolerance") or Tolerance()
@@ -64,6 +67,9 @@ class PreparedAudit:
         if self.pool.has_holdout:
             self.drifted = checks.drifted_columns(features, self.pool, keys)
         self.checks += checks.check_roles(real)
+        self.knowledge = knowledge(real, features, self.pool.rows[self.pool.first_rows], options)
+        if "known" not in self.knowledge.assumed:
+            self.attacks = [*self.attacks, Known(self.knowledge.known)]
         named = listed(options.get("subgroups", ()))
         self.named = {text: named_group(real, text)[self.order] for text in named}
 

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ from tableleak.auditing.attacking import AttackSetup, Scored, row_budget, run_at
 from tableleak.auditing.checks import Trust, check_release, holdout_trust
 from tableleak.auditing.closeness import closeness_findings, measure_closeness
 from tableleak.auditing.copies import count_copies, repeated_rows, smallest_share_caught
+from tableleak.auditing.criteria import Outcome, attempt_all, criterion_findings
 from tableleak.auditing.disclosure import attribute_disclosure
 from tableleak.auditing.exposure import explain_attacks, row_scores
 from tableleak.auditing.figures import Assessment, AttackResult, AuditSettings, Explanation, Input
@@ -22,16 +24,19 @@ from tableleak.auditing.groups import groupings
 from tableleak.auditing.identifiers import match_identifiers, row_counters
 from tableleak.auditing.kept import kept_findings
 from tableleak.auditing.matching import Matches, match_rows, row_keys
-from tableleak.auditing.options import listed
 from tableleak.auditing.order import Lineup, lineups, order_findings
+from tableleak.auditing.policy import read_policy
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.repeats import with_repeats
 from tableleak.auditing.subgroups import examine_groups
 from tableleak.auditing.tails import tail_findings
 from tableleak.errors import InputError
 from tableleak.io.origin import origin_of
+from tableleak.io.sources import source_name
 from tableleak.kernels.blocks import cluster
 from tableleak.progress import announce
+from tableleak.quality.comparison import Measure
+from tableleak.quality.likeness import likeness
 from tableleak.schema import Table, Tables
 from tableleak.schema.features import Feature
 from tableleak.seeds import seeded
@@ -55,7 +60,10 @@ class ReleaseAudit:
         self.pool, self.options, self.tolerance = real.pool, real.options, real.tolerance
         self.explain = explain and self.options.get("explain", True)
         self.features = stack(tables, real.roles, real.order)
-        self.sensitive = [self._feature(n) for n in listed(self.options.get("sensitive", ()))]
+        told = real.knowledge
+        self.sensitive = [
+            self._feature(n) for n in told.sensitive if "sensitive" not in told.assumed
+        ]
         sizes = len(real.order), len(tables["synthetic"]), len(tables.get("reference", ()))
         _, self.synthetic, reference = consecutive(sizes)
         self.reference = reference if real.has_reference else reference[:0]
@@ -81,7 +89,10 @@ class ReleaseAudit:
                 sheet = with_repeats(sheet, self.real.given, self.real.keys, self.real.order)
             self._measure_closeness()
         self._compare_order(self.tables, np.arange(len(self.tables["train"])))
-        self._predict_sensitive()
+        outcomes = self._try_criteria(self.setup.pool if self.setup else None)
+        if self.setup and self.trust is Trust.FULLY:
+            members = self.setup.pool.member_people
+            self.findings += criterion_findings([outcomes], [members], self.tolerance)
         findings, needed = limits.at_confidence(self.findings, confidence), None
         if self.setup and self.scored:
             smaller = int(np.bincount(self.setup.pool.member_people).min())
@@ -96,10 +107,16 @@ class ReleaseAudit:
             rows_needed=needed,
             inputs=describe_inputs(self.tables),
             settings=self._settings(confidence),
+            likeness=self._likeness() if self.explain else {},
             scores=sheet,
             schema=self.tables.schema,
             counters=self.counters,
         )
+
+    def _likeness(self) -> dict[str, Measure]:
+        rows, is_member = self.pool.rows, self.pool.is_member
+        synthetic = seeded(self.real.seed).permutation(self.synthetic)
+        return likeness(self.features, rows[is_member], synthetic, rows[~is_member])
 
     def _check_inputs(self) -> None:
         self.attacked = self.features
@@ -165,10 +182,8 @@ class ReleaseAudit:
         """Look for leaks that averages hide. This needs a holdout that passed its checks."""
         announce("Working out who and what leaks")
         pool, tolerance, is_member = self.pool, self.tolerance, setup.pool.member_people
-        labels = None
-        if self.options.get("show_labels"):
-            labels = pd.concat(map(self.tables.aligned, self.real.roles)).take(self.real.order)
-        groups = list(groupings(setup.evidence, setup.pool.first_rows, self.real.named, labels))
+        people = setup.pool.first_rows
+        groups = list(groupings(setup.evidence, people, self.real.named, self._labels))
         tested = examine_groups(groups, self.scored, is_member, tolerance, self.rng)
         self.findings += [*tail_findings(self.scored, is_member, tolerance), *tested.findings]
         self.findings += kept_findings(self.features, pool, self.synthetic, tolerance)
@@ -192,13 +207,30 @@ class ReleaseAudit:
         ]
         self.findings += order_findings(self.features, pairings, self.tolerance)
 
-    def _predict_sensitive(self) -> None:
-        found = [
-            attribute_disclosure(target, self.features, self.pool, self.synthetic, self.real.seed)
-            for target in (self.sensitive if self.pool.has_holdout else ())
-        ]
+    def _try_criteria(self, attacked: Pool | None) -> list[Outcome]:
+        """Predict the sensitive columns, and try the criteria on the attacked people."""
+        if attacked is None:
+            return []
+        announce("Singling out, linking and inferring")
+        told, seed = self.real.knowledge, self.real.seed
+        given = [f for f in self.features if "known" in told.assumed or f.name in told.known]
+        fitted = {
+            target.name: attribute_disclosure(target, given, self.pool, self.synthetic, seed)
+            for target in self.sensitive
+        }
+        found = [disclosure for disclosure, _ in fitted.values()]
         self.explanation = replace(self.explanation, disclosure=found)
         self.findings += limits.disclosure_findings(found, self.tolerance)
+        models = {name: hits for name, (_, hits) in fitted.items()}
+        rows = attacked, self.synthetic
+        return attempt_all(self.features, told, *rows, models, self._labels, seeded(seed))
+
+    @cached_property
+    def _labels(self) -> pd.DataFrame | None:
+        """The cells of the pool's rows, if the user asked for groups to be named by them."""
+        if not self.options.get("show_labels"):
+            return None
+        return pd.concat(map(self.tables.aligned, self.real.roles)).take(self.real.order)
 
     def _feature(self, name: str) -> Feature:
         column = self.tables.find(name, "--sensitive")
@@ -218,6 +250,7 @@ class ReleaseAudit:
 def describe_settings(
     real: "PreparedAudit", tables: Tables, set_aside: bool, attacked: int, confidence: float
 ) -> AuditSettings:
+    policy = read_policy(real.options.get("policy"))
     return AuditSettings(
         seed=int(real.seed),
         tolerance=real.tolerance,
@@ -229,6 +262,10 @@ def describe_settings(
         attacked_rows=attacked,
         reading={k: str(value) for k, value in asdict(tables.reading).items() if value},
         confidence=confidence,
+        policy=policy.name,
+        title=policy.title,
+        author=policy.author,
+        **real.knowledge._asdict(),
     )
 
 
@@ -238,4 +275,5 @@ def describe_inputs(tables: Tables) -> dict[str, Input]:
 
 def _input(table: Table) -> Input:
     origin = origin_of(table.raw)
-    return Input(len(table), table.fingerprint, origin.encoding, list(origin.extras))
+    name = source_name(table.source)
+    return Input(len(table), table.fingerprint, origin.encoding, list(origin.extras), name)

@@ -7,11 +7,12 @@ from dataclasses import replace
 import pandas as pd
 
 from tableleak.auditing.figures import Assessment, AttackResult, Explanation, Input
-from tableleak.auditing.findings import SEARCHES, SUSPECT, Code, Finding, decide
+from tableleak.auditing.findings import CRITERIA, SEARCHES, SUSPECT, Code, Finding, decide
 from tableleak.auditing.limits import at_confidence, people_needed
 from tableleak.auditing.people import examine_people
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.release import ReleaseAudit
+from tableleak.quality.likeness import mean_likeness
 from tableleak.schema import Tables
 from tableleak.schema.linked import LinkedTables
 from tableleak.stats.intervals import Estimate
@@ -87,10 +88,16 @@ def join_tables(
             real_rows=sum(found.settings.real_rows for found in tables.values()),
             attacked_rows=sum(found.settings.attacked_rows for found in tables.values()),
             reading={},
+            known=[f"{t}.{c}" for t, found in tables.items() for c in found.settings.known],
+            sensitive=[f"{t}.{c}" for t, found in tables.items() for c in found.settings.sensitive],
+            assumed=[
+                *dict.fromkeys(a for found in tables.values() for a in found.settings.assumed)
+            ],
         ),
         scores=pd.concat(sheets, names=["table"]).reset_index(0).reset_index(drop=True)
         if sheets
         else None,
+        likeness=mean_likeness([found.likeness for found in tables.values()]),
         schema=(),
         parts={name: replace(found, scores=None) for name, found in tables.items()},
         lookups=lookups,
@@ -102,7 +109,8 @@ def _input(tables: Mapping[str, Assessment], role: str) -> Input:
     """Return all rows of one part, with a fingerprint of its tables' fingerprints."""
     inputs = [tables[name].inputs[role] for name in sorted(tables)]
     digest = hashlib.sha256("".join(each.sha256 for each in inputs).encode()).hexdigest()
-    return Input(sum(each.rows for each in inputs), digest)
+    names = ", ".join(each.name for each in inputs if each.name)
+    return Input(sum(each.rows for each in inputs), digest, name=names or None)
 
 
 def _adjusted(p: float | None, views: int) -> float | None:
@@ -112,7 +120,11 @@ def _adjusted(p: float | None, views: int) -> float | None:
 def _shared(findings: Iterable[Finding], views: int) -> list[Finding]:
     """Adjust one view's findings for all views. A search's find may then be suspect no more."""
     adjusted = (replace(finding, p=_adjusted(finding.p, views)) for finding in findings)
-    return [f for f in adjusted if f.code not in SEARCHES or (f.p or 0) <= SUSPECT]
+    kept = (f for f in adjusted if f.code not in SEARCHES or (f.p or 0) <= SUSPECT)
+    return [
+        replace(f, margin=None) if f.code in CRITERIA and f.group and (f.p or 0) > SUSPECT else f
+        for f in kept
+    ]
 
 
 def _shared_attacks(attacks: Mapping[str, AttackResult], views: int) -> dict[str, AttackResult]:

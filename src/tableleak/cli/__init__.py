@@ -10,6 +10,7 @@ import typer
 from tableleak.cli.audit import audit
 from tableleak.cli.benchmark import benchmark
 from tableleak.cli.common import BAD_INPUT, tell
+from tableleak.cli.compare import compare
 from tableleak.cli.demo import demo
 from tableleak.cli.generate import generate
 from tableleak.cli.options import Command, with_groups
@@ -28,6 +29,7 @@ for _command in (
     schema,
     split,
     audit,
+    compare,
     protect,
     quality,
     report,

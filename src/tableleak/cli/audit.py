@@ -19,18 +19,19 @@ def audit(
         Path | None,
         options.option(None, "Write each training row's scores (sensitive).", metavar="FILE"),
     ] = None,
+    details: options.Details = False,
     judging: options.Judging,
 ) -> None:
     """Test a release for leaks. Exits with 0 for pass, 3 for leak and 4 for inconclusive."""
     from tableleak.io.files import check_outputs
     from tableleak.io.write import check_table_path
 
-    check_outputs([json, html, scores], [*tables.values(), judging["reading"].schema])
+    check_outputs([json, html, scores], [*tables.values(), *options.setting_files(judging)])
     if scores:
         check_table_path(scores)
     with common.progress():
         result = tableleak.audit(**tables, seed=seed, **judging)
-    common.present(result, json, html)
+    common.present(result, json, html, details)
     if scores:
         result.to_scores(scores)
         common.tell(f"Wrote {scores}, which shows who is exposed: keep it with the real data")

@@ -24,11 +24,14 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def present(result: "Result", json: Path | None, html: Path | None) -> None:
+def present(result: "Result", json: Path | None, html: Path | None, details: bool = False) -> None:
     """Print a result's summary, and write the files that were asked for."""
-    from tableleak.report.terminal import show
+    from tableleak.report.results import AuditResult
+    from tableleak.report.terminal import audit_details, show
 
     show(result.summary())
+    if details and isinstance(result, AuditResult):
+        show(audit_details(result))
     for path, write in ((json, result.to_json), (html, result.to_html)):
         if path:
             write(path)

@@ -69,6 +69,10 @@ Target = Annotated[str | None, option(None, "Measure utility on this column.", m
 Group = Annotated[
     str | None, option(None, "The column that names a person with several rows.", metavar="COLUMN")
 ]
+Policy = Annotated[
+    Path | None, option("Tolerances", "A file of limits, columns and groups.", metavar="TOML")
+]
+Details = Annotated[bool, option(None, "Also print the table of attacks.", "--details")]
 Encoding = Annotated[
     list[str] | None,
     option("Reading", "Of all text files, or of one table. Repeatable.", metavar="[TABLE=]NAME"),
@@ -152,9 +156,12 @@ def _judging(
     *,
     attacks: Annotated[str | None, option(None, "Only these attacks.", metavar="A,B")] = None,
     group: Group = None,
+    known: Annotated[
+        str | None, option(None, "The columns that an attacker knows.", metavar="A,B")
+    ] = None,
     sensitive: Annotated[
         list[str] | None,
-        option(None, "Test a column for attribute disclosure. Repeatable.", metavar="COLUMN"),
+        option(None, "A column that the attacker wants to learn. Repeatable.", metavar="COLUMN"),
     ] = None,
     subgroups: Annotated[
         list[str] | None,
@@ -184,6 +191,7 @@ def _judging(
         float | None, option("Refitting", "The longest run (3600).", metavar="SECONDS")
     ] = None,
     reading: Reading,
+    policy: Policy = None,
     tolerance: Tolerance,
     max_rows: Annotated[
         int | None, option("Large jobs", "The most real rows to attack.", metavar="N")
@@ -195,6 +203,11 @@ def _judging(
 
 Judging = Annotated[dict[str, Any], _judging]
 """The keywords of `tableleak.audit` beside its tables and its seed."""
+
+
+def setting_files(judging: dict[str, Any]) -> list[object]:
+    """Return the schema and the policy, which no output may replace."""
+    return [judging["reading"].schema, judging.get("policy")]
 
 
 def given(**options: object) -> dict[str, Any]:

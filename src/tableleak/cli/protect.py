@@ -32,7 +32,7 @@ def protect(
     """Repair a release and audit it again. Exits with the status of that audit."""
     from tableleak.io.files import check_outputs
 
-    check_outputs([out, json, html], [*tables.values(), judging["reading"].schema])
+    check_outputs([out, json, html], [*tables.values(), *options.setting_files(judging)])
     own = options.given(method=method, target=target, neighbours=neighbours, digit_rule=digit_rule)
     with common.progress():
         repair = tableleak.protect(**tables, seed=seed, out=out, **own, **judging)

@@ -28,16 +28,17 @@ def release(
         int | None, option("Strength", "How often each strength is tested.", metavar="N")
     ] = None,
     reading: options.Reading,
+    policy: options.Policy = None,
     tolerance: options.Tolerance,
 ) -> None:
     """Make a synthetic table from a sensitive one, and test it. Exits as protect does."""
     from tableleak.io.files import check_outputs
 
-    check_outputs([out, json, html], [data, reading.schema])
+    check_outputs([out, json, html], [data, reading.schema, policy])
     own = options.given(group=group, target=target, neighbours=neighbours, refits=refits)
     with common.progress():
         made = tableleak.release(
-            data, seed=seed, out=out, reading=reading, tolerance=tolerance, **own
+            data, seed=seed, out=out, reading=reading, policy=policy, tolerance=tolerance, **own
         )
     common.present(made, json, html)
     common.finish(made.verdict, made.table is not None, out)

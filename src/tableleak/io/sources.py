@@ -57,6 +57,11 @@ def shown(source: str | os.PathLike[str]) -> str:
     return "a database" if may_be_secret or not name else name
 
 
+def source_name(source: object) -> str | None:
+    """Return a file's name without its folders, for a report. A data frame has none."""
+    return Path(shown(source)).name if isinstance(source, str | os.PathLike) else None
+
+
 def file_format(path: Path) -> str:
     """Return the ending that names a file's format, such as `.csv` for `a.CSV.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix

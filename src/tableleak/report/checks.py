@@ -55,7 +55,7 @@ def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None
     match finding.code:
         case Code.HOLDOUT:
             told = "Without a holdout or a generator no attack can run, and no release can pass."
-            return told, REFIT
+            return told, f"{REFIT} Or use `tableleak split`, and train it again."
         case Code.OVERLAP if not faults:
             return (
                 "The holdout shares no more rows with the training table than chance would.",

@@ -60,7 +60,7 @@ def explain_linked(
         own, advice = explain(people, [])
         reasons += [f"Across the tables: {line}" for line in own[:told]]
     for name, each in alike.items():
-        reasons += [f"In {name!r}: {line}" for line in each.reasons[:told]]
+        reasons += [f"In {name!r}: {line}" for line in _own(each.reasons)[:told]]
         advice += each.advice
     if found.rows_needed:  # Each view has its own figure, and the whole needs more than any.
         reasons = [line for line in reasons if "There are too few" not in line]
@@ -71,6 +71,10 @@ def explain_linked(
     if found.rows_needed:
         advice.append(f"Audit again with about {found.rows_needed:,} people in each part.")
     return reasons, [*dict.fromkeys(_NO_REPAIR if "tableleak protect" in x else x for x in advice)]
+
+
+def _own(reasons: list[str]) -> list[str]:
+    return [line for line in reasons if words.LOOSER not in line]
 
 
 def _listed(names: list[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from tableleak.report import linked, words
+from tableleak.report import linked, plain, words
 
 
 @cache
@@ -20,11 +20,11 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    spellings = (words.percent, words.points, words.decimal, words.interval)
+    spellings = (words.percent, words.points, words.decimal, words.interval, plain.brief)
     environment.filters.update({spell.__name__: spell for spell in spellings})
     environment.filters["count"] = "{:,}".format
     environment.globals.update(
-        words=words, linked=linked, place=_place, roc_path=_roc_path, steps=_steps
+        words=words, linked=linked, plain=plain, place=_place, roc_path=_roc_path, steps=_steps
     )
     return environment
 

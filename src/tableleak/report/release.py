@@ -9,11 +9,12 @@ from rich.text import Text
 
 from tableleak.protection.release import Released
 from tableleak.quality import Quality
+from tableleak.report import words
 from tableleak.report.notes import describe_notes
 from tableleak.report.page import render
 from tableleak.report.quality import QUALITY_KEY, quality_lines, quality_summary, sections
 from tableleak.report.results import AuditResult, Result, Trial
-from tableleak.report.terminal import COLOURS, bullets
+from tableleak.report.terminal import bullets, verdict_line
 
 _HEADLINES = {
     "pass": "The synthetic table passes the audit.",
@@ -84,12 +85,11 @@ class Release(Result):
         ]
 
     def summary(self) -> RenderableType:
-        label = Text(self.verdict.upper(), f"bold {COLOURS[self.verdict]}")
         quality = (
             [Text(), quality_summary(self.quality), Text(_MEASURED, "dim")] if self.quality else []
         )
         return Group(
-            Text.assemble(label, ": ", _HEADLINES[self.verdict]),
+            verdict_line(self.verdict, self.audit, _HEADLINES[self.verdict]),
             bullets("What was done", self._done),
             bullets("Why this verdict", self.reasons),
             bullets("What to do next", self._advice),
@@ -111,4 +111,6 @@ class Release(Result):
         )
 
     def __repr__(self) -> str:
-        return f"<Release {self.verdict.value}: {self.trials[self.final].label}>"
+        return (
+            f"<Release {words.verdict(self.verdict, self.audit)}: {self.trials[self.final].label}>"
+        )

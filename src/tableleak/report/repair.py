@@ -1,6 +1,6 @@
 """A repair, for the terminal and as a page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.console import Group, RenderableType
@@ -10,10 +10,10 @@ from tableleak.quality import Quality
 from tableleak.report import words
 from tableleak.report.page import render
 from tableleak.report.quality import QUALITY_KEY, Line, damage_lines, grid, quality_lines, sections
-from tableleak.report.terminal import COLOURS, bullets
+from tableleak.report.terminal import bullets, verdict_line
 
 if TYPE_CHECKING:
-    from tableleak.report.results import Repair
+    from tableleak.report.results import Repair, Trial
 
 HEADLINES = {
     "unchanged": "The release passes as it is, so it needed no repair.",
@@ -56,15 +56,20 @@ def _qualities(repair: "Repair") -> list[Quality]:
     return [x for at in sorted({0, repair.final}) if (x := repair.trials[at].quality)]
 
 
+def risk_lines(trials: Sequence["Trial"]) -> Iterator[Line]:
+    yield Line("Verdict", [trial.verdict for trial in trials])
+    if any(trial.auc for trial in trials):
+        aucs = [f"{t.auc.value:.3f} ({t.attack})" if t.auc else "-" for t in trials]
+        yield Line("Highest AUC", aucs)
+        yield Line("Highest TPR at 1% FPR", [words.percent(t.tpr or 0) for t in trials])
+    if all(trial.copies is not None for trial in trials):
+        yield Line("Training rows copied", [f"{trial.copies:,}" for trial in trials])
+
+
 def compared(repair: "Repair") -> tuple[list[str], list[Line]]:
     """Headers and lines for the release as it was and as it is."""
     trials = [repair.trials[i] for i in sorted({0, repair.final})]
-    lines = [Line("Verdict", [trial.verdict for trial in trials])]
-    if aucs := [f"{t.auc.value:.3f} ({t.attack})" for t in trials if t.auc]:
-        lines.append(Line("Highest AUC", aucs))
-        lines.append(Line("Highest TPR at 1% FPR", [words.percent(t.tpr or 0) for t in trials]))
-    if all(trial.copies is not None for trial in trials):
-        lines.append(Line("Training rows copied", [f"{trial.copies:,}" for trial in trials]))
+    lines = [*risk_lines(trials)]
     if qualities := _qualities(repair):
         lines += quality_lines(qualities)
     after = "Strongest setting" if repair.outcome == "failed" else "After"
@@ -72,10 +77,9 @@ def compared(repair: "Repair") -> tuple[list[str], list[Line]]:
 
 
 def repair_summary(repair: "Repair") -> RenderableType:
-    verdict, (headers, lines) = repair.verdict, compared(repair)
-    label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
+    headers, lines = compared(repair)
     return Group(
-        Text.assemble(label, ": ", HEADLINES[repair.outcome]),
+        verdict_line(repair.verdict, repair.after, HEADLINES[repair.outcome]),
         bullets("What was done", changes(repair)),
         bullets("Why this verdict", repair.reasons),
         bullets("What to do next", advice(repair)),
@@ -92,9 +96,9 @@ class Plot(NamedTuple):
     real: float
 
 
-def plots(repair: "Repair") -> Iterator[Plot]:
-    qualities = [trial.quality for trial in repair.trials if trial.auc and trial.quality]
-    if len(qualities) < max(2, len(repair.trials)):
+def plots(trials: Sequence["Trial"]) -> Iterator[Plot]:
+    qualities = [trial.quality for trial in trials if trial.auc and trial.quality]
+    if len(qualities) < max(2, len(trials)):
         return
     for (name, first), line in zip(qualities[0].items(), quality_lines(qualities), strict=True):
         costs = [value for quality in qualities if (value := quality[name].value) is not None]
@@ -119,5 +123,5 @@ def repair_page(repair: "Repair") -> str:
         lines=lines,
         quality_key=QUALITY_KEY,
         sections=sections(_qualities(repair)),
-        plots=list(plots(repair)),
+        plots=list(plots(repair.trials)),
     )

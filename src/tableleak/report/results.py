@@ -1,8 +1,9 @@
 """The results that users hold and store: an audit's and a repair's."""
 
 import copy
+import datetime
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -19,7 +20,7 @@ from tableleak.io.files import FilePath, check_outputs, read_json, write_json, w
 from tableleak.io.write import write_table
 from tableleak.protection import Attempt, Outcome, Protection
 from tableleak.quality import Quality
-from tableleak.report import page, repair, terminal
+from tableleak.report import page, plain, repair, terminal, words
 from tableleak.report.checks import Check, ColumnUse, describe_checks, describe_columns
 from tableleak.report.linked import describe_links, explain_linked
 from tableleak.report.notes import describe_notes
@@ -57,8 +58,8 @@ class Result(ABC):
         names = dict.fromkeys(["format", "verdict", "reasons", *(f.name for f in fields(self))])
         values = {name: getattr(self, name) for name in names if name not in _NOT_STORED}
         values |= {name: x.to_dict() for name, x in values.items() if isinstance(x, Result)}
-        if tables := values.get("tables"):
-            values["tables"] = {name: each.to_dict() for name, each in tables.items()}
+        for name in values.keys() & {"tables", "releases"}:
+            values[name] = {key: each.to_dict() for key, each in values[name].items()}
         stored: dict[str, Any] = msgspec.to_builtins(values, enc_hook=lambda number: number.item())
         return stored
 
@@ -73,7 +74,7 @@ class Result(ABC):
                 return msgspec.convert(stored | {"stored": copy.deepcopy(stored)}, cls)
         except msgspec.ValidationError:
             pass
-        article = {"audit": "an audit", "protect": "a repair"}.get(cls._command, "a release")
+        article = "an audit" if cls._command == "audit" else f"a {cls.__name__.lower()}"
         raise InputError(
             f"This is not {article} result as `tableleak {cls._command} --json` writes it."
         )
@@ -107,6 +108,8 @@ class AuditResult(Result, Figures):
     checks: list[Check]
     columns: list[ColumnUse]
     version: str
+    date: str | None = field(default=None, compare=False)
+    """The day of the audit, as 2031-12-24."""
     tables: dict[str, "AuditResult"] = field(default_factory=dict)
     """Each of several linked tables on its own, with p-values that allow for all of them."""
 
@@ -118,13 +121,15 @@ class AuditResult(Result, Figures):
     @classmethod
     def of(cls, found: Assessment, sources: tuple[str, ...] = ()) -> Self:
         """Put an assessment into words."""
+        is_loose = found.settings.tolerance.is_looser
         checks = list(describe_links(found) if found.parts else describe_checks(found))
         tables = {name: cls.of(part, sources) for name, part in found.parts.items()}
         explain = explain_refits if found.refits else explain_verdict
         reasons, advice = explain_linked(found, tables) if tables else explain(found, checks)
         return cls(
             **{each.name: getattr(found, each.name) for each in fields(Figures)},
-            reasons=reasons,
+            reasons=[*[words.looser(found)] * is_loose, *reasons],
+            date=datetime.date.today().isoformat(),
             advice=advice,
             checks=checks,
             columns=describe_columns(found),
@@ -135,6 +140,10 @@ class AuditResult(Result, Figures):
 
     def summary(self) -> RenderableType:
         return terminal.audit_summary(self)
+
+    def details(self) -> str:
+        """Return the table of attacks and the other figures that the summary leaves out."""
+        return terminal.plain_text(terminal.audit_details(self))
 
     def page(self) -> str:
         return page.render("linked.html" if self.tables else "audit.html", result=self)
@@ -148,7 +157,7 @@ class AuditResult(Result, Figures):
         write_table(marked, path, private=True)
 
     def __repr__(self) -> str:
-        return f"<AuditResult {self.verdict.value}: {self.reasons[0]}>"
+        return f"<AuditResult {words.verdict(self.verdict, self)}: {plain.cause(self)}>"
 
 
 @dataclass(frozen=True)
@@ -169,21 +178,28 @@ class Trial:
 
     @classmethod
     def of(cls, attempt: Attempt) -> Self:
-        attacks, exact = attempt.audit.attacks, attempt.audit.copies.get("exact")
+        trial = cls.measured(str(attempt.setting or "as it was"), attempt.audit, attempt.quality)
+        setting = msgspec.json.decode(msgspec.json.encode(attempt.setting))
+        return replace(trial, setting=setting, counted=attempt.counted)
+
+    @classmethod
+    def measured(cls, label: str, audit: Figures, quality: Quality | None) -> Self:
+        """Return the headline figures of one audit."""
+        attacks, exact = audit.attacks, audit.copies.get("exact")
         aucs = {name: attack.auc for name, attack in attacks.items() if attack.auc}
         tprs = [attacks[name].tpr_at_fpr["0.01"].value for name in aucs]
         aucs.pop(INFORMED, None)  # Its AUC has no limit.
         strongest = max(aucs, key=lambda name: aucs[name].value, default=None)
         return cls(
-            label=str(attempt.setting or "as it was"),
-            setting=msgspec.json.decode(msgspec.json.encode(attempt.setting)),
-            counted=attempt.counted,
-            verdict=attempt.audit.verdict,
+            label=label,
+            setting=None,
+            counted=True,
+            verdict=audit.verdict,
             attack=strongest,
             auc=aucs[strongest] if strongest else None,
             tpr=max(tprs, default=None),
             copies=exact.train_matched if exact else None,
-            quality=attempt.quality,
+            quality=quality,
         )
 
 
@@ -242,4 +258,5 @@ class Repair(Result):
         return repair.repair_page(self)
 
     def __repr__(self) -> str:
-        return f"<Repair {self.outcome.value}: {self.before.verdict} to {self.verdict}>"
+        verdict = words.verdict(self.verdict, self.after)
+        return f"<Repair {self.outcome.value}: {self.before.verdict} to {verdict}>"

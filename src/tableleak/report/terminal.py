@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tableleak.auditing.figures import CopyCount
-from tableleak.report import linked, words
+from tableleak.report import linked, plain, words
 from tableleak.report.words import interval, percent
 
 if TYPE_CHECKING:
@@ -31,34 +31,56 @@ def plain_text(summary: RenderableType) -> str:
 
 
 def audit_summary(result: "AuditResult") -> RenderableType:
+    """Return the verdict, each criterion in a sentence, and what to do next."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    points = [*plain.points(result)]
+    for point in points:
+        standing = Text(
+            plain.STANDINGS[point.standing], _STANDINGS.get(point.standing or "", "dim")
+        )
+        grid.add_row(Text.assemble((point.title, "bold"), "\n", standing), Text(point.sentence))
+    notes = [*plain.assumed(result)][:2] if result.settings.known else []
+    notes += linked.notes(result) if result.tables else _notes(result)
+    return Group(
+        verdict_line(result.verdict, result, words.headline(result)),
+        Text(),
+        grid,
+        bullets("Why", (r for r in result.reasons if not any(p.sentence in r for p in points))),
+        bullets("What to do next", result.advice),
+        bullets("Also", notes),
+    )
+
+
+def _notes(result: "AuditResult") -> list[str]:
+    checks = (check.message for check in result.checks if check.name in ("reference", "repeats"))
+    told = [*words.input_notes(result), *words.sample_note(result), *checks]
+    if small := words.small_groups(result):
+        more = f", and {len(small) - 4} more kinds" if len(small) > 4 else ""
+        told.append(f"Too small to examine: {', '.join(small[:4])}{more}.")
+    return told
+
+
+def audit_details(result: "AuditResult") -> RenderableType:
+    """Return the table of attacks and the other figures, which follow the summary on request."""
+    parts: list[RenderableType] = []
     if result.tables:
-        return _linked_summary(result)
-    parts = [verdict_summary(result)]
+        grid = table("View", "Verdict", "Highest AUC", "Highest TPR at 1% FPR", "Rows copied")
+        for line in linked.overview(result):
+            grid.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in line))
+        parts += [Text(), grid]
     if any(attack.status != "skipped" for attack in result.attacks.values()):
         parts += [Text(), _attacks(result)]
     for whose, others, copies, _ in words.copy_tables(result):
         parts += [Text(), _copies(whose, others, copies)] if copies else []
-    notes = [*_exposure(result), *words.input_notes(result), *words.method_notes(result)]
-    notes += [check.message for check in result.checks if check.name in ("reference", "repeats")]
-    return Group(*parts, bullets("Also", notes))
+    return Group(*parts, bullets("Method", [*_exposure(result), *words.method_notes(result)]))
 
 
-def _linked_summary(result: "AuditResult") -> RenderableType:
-    grid = table("View", "Verdict", "Highest AUC", "Highest TPR at 1% FPR", "Rows copied")
-    for line in linked.overview(result):
-        grid.add_row(*(Text(cell, COLOURS.get(cell, "")) for cell in line))
-    return Group(verdict_summary(result), Text(), grid, bullets("Also", linked.notes(result)))
-
-
-def verdict_summary(result: "AuditResult") -> RenderableType:
-    """The verdict, why, and what to do next."""
-    verdict = result.verdict
-    label = Text(verdict.upper(), f"bold {COLOURS[verdict]}")
-    return Group(
-        Text.assemble(label, ": ", words.headline(result)),
-        bullets("Why", result.reasons),
-        bullets("What to do next", result.advice),
-    )
+def verdict_line(verdict: str, audit: "AuditResult", headline: str) -> Text:
+    """Return a verdict with its headline, and with a warning if the audit's limits are loose."""
+    label = Text(words.verdict(verdict.upper(), audit), f"bold {COLOURS[verdict]}")
+    return Text.assemble(label, ": ", headline)
 
 
 def bullets(title: str, lines: Iterable[str]) -> RenderableType:
@@ -110,9 +132,6 @@ def _copies(whose: str, others: str, copies: Mapping[str, CopyCount]) -> Rendera
 
 def _exposure(result: "AuditResult") -> Iterator[str]:
     explanation = result.explanation
-    if small := words.small_groups(result):
-        more = f", and {len(small) - 4} more kinds" if len(small) > 4 else ""
-        yield f"Too small to examine: {', '.join(small[:4])}{more}."
     if explanation.epsilon_lower_bound:
         yield f"A claim of differential privacy {words.epsilon_claim(result)}."
     for found in explanation.disclosure:

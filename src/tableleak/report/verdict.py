@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from tableleak.auditing import Code, Finding, Standing, Verdict
 from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.figures import CopyCount, Figures
-from tableleak.auditing.findings import SEARCHES
+from tableleak.auditing.findings import CRITERIA, SEARCHES
 from tableleak.auditing.limits import BOUNDED
 from tableleak.auditing.options import INFORMED
+from tableleak.report import criteria
 from tableleak.report.checks import Check
 from tableleak.report.words import (
     COPY_KINDS,
@@ -57,6 +58,7 @@ def explain_verdict(found: Figures, checks: Sequence[Check]) -> tuple[list[str],
 _UNSOUND = {Code.SEEN, Code.INPUT_IGNORED, Code.SEED_IGNORED, Code.PEOPLE, Code.CODING}
 _COPIES = (Code.COPIES, Code.COPY_GAP)
 _TESTS = dict.fromkeys(_COPIES, "the copy count") | {
+    **{code: code.value for code in CRITERIA},
     Code.ORDER: "the order of rows",
     Code.CLOSENESS: "the values that rows share",
     Code.KEPT: "columns that were passed through",
@@ -86,7 +88,7 @@ def _pass_reasons(found: Figures) -> Iterator[str]:
     which = f"all {len(ran)} attacks" if len(ran) > 3 else " and ".join(ran)
     yield (
         f"With {100 * found.settings.confidence:.3g}% confidence in each bound, {which} kept to "
-        f"an AUC of {0.5 - tolerance.auc:.2f} to {0.5 + tolerance.auc:.2f}, and found at most "
+        f"an AUC of {0.5 - tolerance.auc:.3g} to {0.5 + tolerance.auc:.3g}, and found at most "
         f"{percent(tolerance.tpr)} of the training rows at 1% false positives."
     )
     if INFORMED in found.attacks:
@@ -200,6 +202,7 @@ def _leak_reasons(found: Figures, past: list[Finding], values: list[str]) -> Ite
             f"{percent(worst.limit)}."
         )
     yield from map(closeness, _of(past, Code.CLOSENESS))
+    yield from (criteria.reason(f) for code in CRITERIA if (f := criteria.worst(_of(past, code))))
     tails, groups, orders, kept = (_of(past, code) for code in SEARCHES)
     if tails and not (most or tprs):
         yield _search_result(min(tails, key=lambda finding: (finding.p, -finding.estimate.low)))
@@ -257,6 +260,8 @@ def _doubt(found: Figures, finding: Finding, has_caveats: bool) -> tuple[str, st
         case code if code in SEARCHES:
             unsure = " That may be luck, after so many tests." * (not finding.is_significant)
             return _search_result(finding) + unsure, REPAIR
+        case code if code in CRITERIA and finding is criteria.worst(_of(found.findings, code)):
+            return (criteria.reason(finding), REPAIR) if finding.is_signal else None
         case Code.CLOSENESS:
             return closeness(finding), REPAIR
         case Code.REPEATED_ROWS:
@@ -312,13 +317,17 @@ def _open_bounds(found: Figures, unclear: list[Finding]) -> Iterator[str]:
         if code is Code.AUC:
             yield (
                 f"The AUC of {name} may be anywhere from {bounds.low:.3f} to {bounds.high:.3f}; "
-                f"the tolerance is {widest.floor:.2f} to {widest.limit:.2f}."
+                f"the tolerance is {widest.floor:.3g} to {widest.limit:.3g}."
             )
         elif code is Code.TPR:
             yield (
                 f"The {name} attack may find up to {percent(bounds.high)} of the training rows at "
                 f"1% false positives; the tolerance is {percent(widest.limit)}."
             )
+        elif code in CRITERIA:
+            # With too few people for the attacks, there are too few for these as well.
+            if not (widest.is_signal or _of(unclear, Code.AUC)):
+                yield criteria.reason(widest)
         else:
             yield (
                 f"Up to {percent(found.copies[name].train_rate.high)} of the training rows may "

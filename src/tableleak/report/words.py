@@ -1,11 +1,13 @@
 """Wording that the verdict, the terminal and the page share."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from tableleak.auditing.closeness import SHARED
 from tableleak.auditing.figures import CopyCount, Figures
-from tableleak.auditing.findings import Code, Finding, Standing, worst_standing
+from tableleak.auditing.findings import CRITERIA as CRITERIA
+from tableleak.auditing.findings import Code, Finding, Standing, Tolerance, worst_standing
 from tableleak.stats.intervals import Estimate
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ HEADLINES = {
     "pass": "These attacks found no leak beyond the tolerance.",
     "inconclusive": "This audit can neither show a leak nor rule one out.",
 }
+LOOSER = "under a looser policy"
 REFIT = (
     "If you can run the generator again, pass it with --generator. Refitting it on random parts of "
     "the rows gives a verdict from a few hundred rows, and needs no holdout."
@@ -60,6 +63,7 @@ ATTACK_SUMMARIES = {
     "person-columns": "whole people, by a few summaries",
     "person-learned": "whole people, by all signals",
     "learned": "many signals, weighed on other rows",
+    "known": "the learned attack, on the known columns alone",
     "informed": "each person, against the other refits",
 }
 
@@ -71,7 +75,7 @@ def percent(share: float) -> str:
 
 
 def points(share: float) -> str:
-    return f"{100 * share:.1f}"
+    return f"{100 * share:z.1f}"
 
 
 def decimal(value: float) -> str:
@@ -96,6 +100,28 @@ def headline(result: Figures) -> str:
     if result.verdict == "leak" and result.refits and result.refits.release != "leak":
         return "The generator gives away rows that it is trained on."
     return HEADLINES[result.verdict]
+
+
+def verdict(word: str, result: Figures) -> str:
+    """Return the verdict as it is to be shown anywhere: with a warning if its limits are loose."""
+    return str(word) + f" {LOOSER}" * result.settings.tolerance.is_looser
+
+
+def looser(result: Figures) -> str:
+    """Return which tolerances are looser than the defaults."""
+    ours, usual = result.settings.tolerance, Tolerance()
+    limits = (
+        f"{name} {getattr(ours, name):g} in place of {value:g}"
+        for name, value in asdict(usual).items()
+        if getattr(ours, name) > value
+    )
+    return f"This verdict is {LOOSER} than the default, with {', '.join(limits)}."
+
+
+def policy(result: Figures) -> str:
+    settings = result.settings
+    limits = "default" if settings.tolerance == Tolerance() else "chosen by the author"
+    return f"Policy: {settings.policy}. " * bool(settings.policy) + f"Tolerances: {limits}."
 
 
 def others(result: Figures) -> str:

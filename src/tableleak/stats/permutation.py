@@ -73,7 +73,7 @@ def adjusted_p_values(
 
     null = maxima(_FIRST_ROUND)
     if (null >= observed.max()).sum() < _HOPELESS:
-        null = np.concatenate([null, maxima(PERMUTATIONS * ((among + 2) // 3) - _FIRST_ROUND)])
+        null = np.concatenate([null, maxima(PERMUTATIONS * ((among + 1) // 2) - _FIRST_ROUND)])
     result: Floats = (1 + (null[:, None] >= observed).sum(axis=0)) / (1 + len(null))
     return result
 

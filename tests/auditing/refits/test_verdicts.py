@@ -78,7 +78,7 @@ def test_a_result_is_stored_and_shown(passed, tmp_path):
     opened = AuditResult.load(tmp_path / "result.json")
     assert opened.refits == passed.refits
     assert "left-out rows" in opened.page()
-    assert "Matched by a refit" in str(opened)
+    assert "Matched by a refit" in opened.details()
 
 
 @pytest.mark.parametrize("kind", LEAKS)

@@ -17,7 +17,7 @@ from tableleak.auditing.attacking import Scored, row_budget
 from tableleak.auditing.checks import Trust, check_roles
 from tableleak.auditing.closeness import closeness_findings
 from tableleak.auditing.figures import Assessment, Explanation, Refits
-from tableleak.auditing.findings import Code, Finding, Standing, decide
+from tableleak.auditing.findings import CRITERIA, Code, Finding, Standing, decide
 from tableleak.auditing.groups import Grouping, groupings
 from tableleak.auditing.identifiers import row_counters
 from tableleak.auditing.options import CONFIDENCE, INFORMED
@@ -195,7 +195,7 @@ class RefitAudit:
         results = pooled.attacks(scored, self.views) | pooled.unscored
         attacks = {name: results[name] for name in (*(a.name for a in self.real.attacks), *results)}
         announce("Working out who and what leaks")
-        (copies, values), groups = pooled.copies(), pooled.groups(self._groupings)
+        (copies, values), groups = pooled.copies(self.views), pooled.groups(self._groupings)
         disclosure = [*pooled.disclosure()]
         matched = limits.copy_findings(copies, tolerance, Trust.FULLY)
         is_lone = not copies["exact"].holdout_matched
@@ -210,6 +210,7 @@ class RefitAudit:
             *tail_findings(scored, pooled.is_member, tolerance),
             *groups.findings,
             *limits.disclosure_findings(disclosure, tolerance),
+            *pooled.criteria(),
         ]
         findings = [replace(f, of_refits=True) for f in limits.at_confidence(findings, confidence)]
         verdict, attacked = decide(findings), refits[0].attacked
@@ -278,7 +279,7 @@ class RefitAudit:
         theirs, more = found.findings, given.values.synthetic / size
         ours = [f for f in own.findings if not (is_settled(f) or _is_by_chance(f, found, more))]
         ours += provenance_findings(
-            given, refits, self._groupings, self.tolerance, seeded(self.real.seed)
+            given, refits, self._groupings, self.tolerance, seeded(self.real.seed), self.views
         )
         scores = found.scores
         if scores is not None and own.scores is not None:
@@ -289,6 +290,7 @@ class RefitAudit:
             findings=[*theirs, *ours],
             copies=own.copies,
             copied_values=own.copied_values,
+            likeness=own.likeness,
             scores=scores,
             schema=own.schema,
             counters=own.counters,
@@ -314,7 +316,8 @@ def _is_by_chance(finding: Finding, refits: Assessment, more: float) -> bool:
 def is_settled(finding: Finding) -> bool:
     """Tell whether the refits answer a doubt that a release's own audit leaves."""
     is_wide = finding.code in limits.BOUNDED and finding.standing is Standing.UNCLEAR
-    is_bounded_by_refits = is_wide and not finding.is_signal and not finding.columns
+    is_measured = finding.code in CRITERIA or not finding.columns
+    is_bounded_by_refits = is_wide and is_measured and not finding.is_signal
     return finding.code in (Code.HOLDOUT, Code.NO_ATTACK) or is_bounded_by_refits
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from tableleak.arrays import Bools, Floats
 from tableleak.auditing.attacking import Scored, judge_scores
 from tableleak.auditing.copies import count_copies, count_matches
+from tableleak.auditing.criteria import criterion_findings
 from tableleak.auditing.figures import AttackResult, ColumnSignal, CopyCount, Disclosure
 from tableleak.auditing.findings import SUSPECT, Code, Finding, Tolerance
 from tableleak.auditing.groups import Grouping
@@ -91,7 +92,7 @@ class Pooled:
         ]
         return GroupTests(findings, exposed, small)
 
-    def copies(self) -> tuple[dict[str, CopyCount], dict[str, CopyCount]]:
+    def copies(self, views: int = 1) -> tuple[dict[str, CopyCount], dict[str, CopyCount]]:
         """Return the counts of matched rows and of matched values, as means over the refits."""
         rows = _by_name([refit.traces.matches for refit in self.refits])
         values = _by_name([refit.traces.copied_values for refit in self.refits])
@@ -101,7 +102,7 @@ class Pooled:
             for way in ways
         ]
         size = sum(refit.traces.values.synthetic for refit in self.refits)
-        pooled = count_copies(joined, pool, size, self.tolerance, self.rng)
+        pooled = count_copies(joined, pool, size, self.tolerance, self.rng, views)
         counts = [self._mean_count(*pair) for pair in zip(pooled, ways, strict=True)]
         return dict(zip(rows, counts, strict=False)), dict(
             zip(values, counts[len(rows) :], strict=True)
@@ -151,6 +152,10 @@ class Pooled:
         level = 1 - 0.05 / max(len(bits), 1)
         signals = [ColumnSignal(name, mean(np.array(own), level)) for name, own in bits.items()]
         return sorted(signals, key=lambda signal: -signal.bits.value)
+
+    def criteria(self) -> Iterator[Finding]:
+        members = [refit.attacked.member_people for refit in self.refits]
+        return criterion_findings([r.outcomes for r in self.refits], members, self.tolerance)
 
     def disclosure(self) -> Iterator[Disclosure]:
         for each in zip(*(refit.disclosure for refit in self.refits), strict=True):

@@ -49,6 +49,7 @@ def provenance_findings(
     groupings: Sequence[Grouping],
     tolerance: Tolerance,
     rng: np.random.Generator,
+    views: int = 1,
 ) -> Iterator[Finding]:
     """Yield a fault for the clearest way in which the given release stands out."""
     names = common_columns([refit.traces.values for refit in refits])
@@ -67,7 +68,7 @@ def provenance_findings(
         [*_likeness(given, refits)],
     ]
     adjusted = [each._replace(p=each.p * len(tests)) for tests in families for each in tests]
-    clear = [each for each in adjusted if each.p * len(families) <= _LEVEL]
+    clear = [each for each in adjusted if each.p * len(families) * views <= _LEVEL]
     if best := min(clear, key=lambda each: (each.what == "unlike", each.p), default=None):
         yield Finding.counting(Code.PROVENANCE, 1, best.what, best.columns)
 

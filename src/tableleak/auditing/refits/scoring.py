@@ -26,6 +26,7 @@ from tableleak.attacks.signals import signals
 from tableleak.auditing.attacking import AttackSetup, Scored, score_attacks
 from tableleak.auditing.checks import check_release
 from tableleak.auditing.closeness import Closeness, measure_closeness
+from tableleak.auditing.criteria import Outcome
 from tableleak.auditing.exposure import explain_columns
 from tableleak.auditing.figures import AttackResult, ColumnSignal, Disclosure
 from tableleak.auditing.findings import Finding
@@ -79,6 +80,7 @@ class Refit:
     """Those that one refit can show on its own."""
     columns: list[ColumnSignal]
     disclosure: list[Disclosure]
+    outcomes: list[Outcome]
 
 
 class Kin(NamedTuple):
@@ -167,8 +169,8 @@ class _RefitScoring(ReleaseAudit):
         self.findings.append(check_release(self.tables, self.features, pool.rows, synthetic))
         self.findings += kept_findings(self.features, pool, synthetic, self.tolerance)
         self._compare_order(self._as_handed(part), part.rows)
-        self._predict_sensitive()
         self.setup = setup = self._set_up(pool.keep(attacked), len(pool))
+        outcomes = self._try_criteria(setup.pool)
         unscored, self.scored = score_attacks(self.real.attacks, setup)
         scored, traces = dict(self.scored), self._traces(setup.evidence, setup.pool, values)
         if whole := self._whole_people(setup.pool):
@@ -191,6 +193,7 @@ class _RefitScoring(ReleaseAudit):
             findings=self.findings,
             columns=explain_columns(setup, self.scored) if self.explain else [],
             disclosure=self.explanation.disclosure,
+            outcomes=outcomes,
         )
 
     def trace(self, attacked: Bools, size: int) -> Traces:

@@ -1,0 +1,216 @@
+"""An audit in plain words, for the first page and the terminal. It names no attack."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from tableleak.attacks import ATTACKS
+from tableleak.auditing.findings import CRITERIA, Code, Finding, Standing, worst_standing
+from tableleak.report import criteria, words
+from tableleak.report.words import counted, named, percent
+from tableleak.schema.column import LeftOut
+
+if TYPE_CHECKING:
+    from tableleak.report.results import AuditResult
+
+STANDINGS = {
+    Standing.PAST: "past the tolerance",
+    Standing.WITHIN: "within the tolerance",
+    Standing.UNCLEAR: "unclear",
+    None: "not examined",
+}
+ROLES = {
+    "synthetic": "Release",
+    "train": "Training data",
+    "holdout": "Holdout",
+    "reference": "Reference",
+}
+_MEMBERSHIP = (Code.AUC, Code.TPR, Code.TAIL, Code.GROUP, Code.KEPT, Code.CLOSENESS)
+_COPIES = (Code.COPIES, Code.COPY_GAP, Code.LONE_COPIES, Code.REPEATED_ROWS, Code.BEYOND_CHANCE)
+_MOST_GROUPS = 3
+
+
+class Point(NamedTuple):
+    title: str
+    standing: Standing | None
+    sentence: str
+
+
+def points(result: "AuditResult") -> Iterator[Point]:
+    """Yield the three criteria, then membership and copies."""
+    topics = [*((code.capitalize(), (code,)) for code in CRITERIA)]
+    for title, codes in [*topics, ("Membership", _MEMBERSHIP), ("Copies", (*_COPIES, Code.ORDER))]:
+        own = [finding for finding in result.findings if finding.code in codes]
+        if not (worst := criteria.worst(own)):
+            yield Point(title, None, _why_not(result))
+            continue
+        view = result.tables.get(worst.table, result)
+        if title == "Copies":
+            told = _copies(view, worst)
+        else:
+            told = _membership(view, worst) if title == "Membership" else criteria.sentence(worst)
+        places = [repr(worst.table)] * bool(worst.table) + ["a refit"] * worst.of_refits
+        where = f"In {', in '.join(places)}: " * bool(places)
+        is_open = title == "Copies" and not (result.refits or "holdout" in result.inputs)
+        standing = worst_standing(own)
+        yield Point(
+            title, Standing.UNCLEAR if is_open and standing == "within" else standing, where + told
+        )
+
+
+def _why_not(result: "AuditResult") -> str:
+    if not result.settings.known and result.format == 1:
+        return "The version that made this result did not test it."
+    if "holdout" not in result.inputs and not result.refits:
+        return "This needs a holdout, or a generator that can be run again."
+    if any(not check.passed for each in _views(result) for check in each.checks):
+        return "The inputs failed a check, so the comparison would mislead."
+    return "The table has too few columns that can be compared."
+
+
+def _views(result: "AuditResult") -> Sequence["AuditResult"]:
+    return [*result.tables.values()] or [result]
+
+
+def _membership(view: "AuditResult", worst: Finding) -> str:
+    ran = {name: attack for name, attack in view.attacks.items() if attack.auc}
+    told = []
+    if best := max(ran.values(), key=lambda a: a.tpr_at_fpr["0.01"].value, default=None):
+        rate, people = (
+            best.tpr_at_fpr["0.01"],
+            best.members // (view.refits.count if view.refits else 1),
+        )
+        told.append(
+            f"The strongest attack picks out {round(rate.value * people):,} of {people:,} people "
+            f"as being in the training data ({percent(rate.value)}), while wrongly accusing 1% of "
+            "others."
+        )
+    is_told = any(f.code is Code.TPR and f.standing is Standing.PAST for f in view.findings)
+    if worst.standing is Standing.WITHIN or worst.code is Code.TPR or is_told:
+        return " ".join(told)
+    value, may = worst.estimate.value, "may " * (worst.standing is Standing.UNCLEAR)
+    if worst.code is Code.AUC:
+        bounds = words.interval(worst.estimate, percent)
+        told.append(
+            f"Shown one person from the training data and one other, an attack tells them apart "
+            f"{percent(value)} of the time ({bounds}), where guessing gives 50%."
+        )
+    elif worst.code is Code.TAIL:
+        told.append(f"A few people {may}stand out with near certainty.")
+    elif worst.code is Code.GROUP:
+        told.append(f"The people of one group {may}stand out.")
+    elif worst.code is Code.KEPT:
+        told.append(f"The real values of {named(worst.columns, 3)} {may}have been passed through.")
+    else:
+        told.append("Synthetic rows are closer to the training rows than other real rows are.")
+    return " ".join(told)
+
+
+def _copies(view: "AuditResult", worst: Finding) -> str:
+    is_fault = worst.standing is not Standing.WITHIN
+    if is_fault and worst.code is Code.ORDER:
+        return f"In {named(worst.columns, 3)}, the release follows the training table row for row."
+    if is_fault and worst.code is Code.REPEATED_ROWS:
+        return f"The release has {counted(int(worst.estimate.value), 'training row')} many times."
+    source = view.refits if view.refits and worst.of_refits else view
+    if worst.columns and (is_fault or not source.copies):
+        count, unit = source.copied_values[worst.columns[0]], "value"
+        how = f"of {named(worst.columns)}"
+    else:
+        faults = (f.concerns for f in view.findings if f.standing is worst.standing and is_fault)
+        way = next((each for each in faults if each in source.copies), "exact")
+        count, unit, how = source.copies[way], "row", words.COPY_ROWS[way].lower()
+    if count is source.copies.get("exact") and not (count.train_matched or count.holdout_matched):
+        return "The release has no verbatim copy of a real row."
+    told = f"The release repeats {counted(count.train_matched, f'training {unit}')} {how}"
+    if count.holdout_rate is None:
+        return f"{told} ({percent(count.train_rate.value)})."
+    return (
+        f"{told}. That is {percent(count.train_rate.value)}, against "
+        f"{percent(count.holdout_rate.value)} of those that the generator never saw."
+    )
+
+
+def exposed_groups(result: "AuditResult") -> list[str]:
+    """Return the groups of people whose membership shows most."""
+    groups = sorted(
+        (f for f in result.findings if f.code is Code.GROUP), key=lambda f: -f.estimate.low
+    )
+    told = [
+        f"In {words.group_name(''.join(f.columns), f.group)}, with {f.people[0]:,} people, an "
+        f"attack tells a member from another person {percent(f.estimate.value)} of the time."
+        for f in groups[:_MOST_GROUPS]
+    ]
+    is_examined = any(each.explanation.leading_attack for each in _views(result))
+    return told or ["No group stands out." if is_examined else "None is reported."]
+
+
+def usefulness(result: "AuditResult") -> str:
+    """Return how like the training data the release is, beside how like it other real rows are."""
+    told = []
+    topics = {"jensen_shannon": "the columns' distributions", "correlation_error": "correlations"}
+    for name, topic in topics.items():
+        if (measure := result.likeness.get(name)) and measure.value is not None:
+            real = "" if measure.real is None else f" (the holdout's: {measure.real:.2f})"
+            told.append(f"{topic} by {measure.value:.2f}{real}")
+    if not told:
+        return "It was not measured."
+    return (
+        f"The release differs from the training data in {', and in '.join(told)}, where 0 is "
+        "no difference. Whether that serves a purpose is for its users to judge."
+    )
+
+
+def assumed(result: "AuditResult") -> Iterator[str]:
+    """Yield what the verdict takes for granted."""
+    settings = result.settings
+    default = " (by default, as none were declared)"
+    if settings.known:
+        known = named(settings.known, 6) + default * ("known" in settings.assumed)
+        yield f"For the three criteria, the attacker knows a person's {known}."
+    if settings.sensitive:
+        wanted = named(settings.sensitive, 4) + default * ("sensitive" in settings.assumed)
+        rest = ", knowing all other columns" * (settings.assumed == ["known"])
+        yield f"They want to learn {wanted}{rest}."
+    yield (
+        "For membership and copies, the attacker has a person's whole record. "
+        + (
+            "One row is one person."
+            if not settings.group
+            else f"{settings.group!r} names a person."
+        )
+    )
+    if refits := result.refits:
+        yield f"The generator was run afresh {refits.count} times, on parts of the people."
+    elif "holdout" in result.inputs:
+        yield "The holdout was split off at random, and the generator never saw it."
+
+
+def not_examined(result: "AuditResult") -> Iterator[str]:
+    """Yield what the verdict does not cover."""
+    views = _views(result)
+    yield "Other releases of the same people, stronger attacks, and what is true of whole groups."
+    if left := [c.name for each in views for c in each.columns if LeftOut.IGNORED in c.use]:
+        yield f"The {named(left, 4)}, left out on request."
+    if result.lookups:
+        yield f"{counted(len(result.lookups), 'lookup table')}, holding nobody's rows."
+    if small := sum(each.count for view in views for each in view.explanation.small_groups):
+        yield f"{counted(small, 'group')} of too few people."
+    if result.format > 1 and (missing := ATTACKS.keys() - views[0].attacks.keys()):
+        yield f"{len(missing)} of the {len(ATTACKS)} usual attacks, left out on request."
+    if 0 < result.settings.attacked_rows < result.settings.real_rows:
+        yield "The real rows outside a random sample, except for copies."
+
+
+def cause(result: "AuditResult") -> str:
+    """Return the first reason for a verdict that says more than the verdict does."""
+    general = ("could be neither cleared", "cannot speak for", words.LOOSER)
+    return next((r for r in result.reasons if not any(g in r for g in general)), "")
+
+
+def brief(text: str) -> str:
+    """Shorten the quoted names in a text, so that long ones cannot crowd the page."""
+    quoted = r"(?<!\w)'([^']*)'"
+    return re.sub(
+        quoted, lambda m: m[0] if len(m[1]) <= 32 else f"'{m[1][:20]}…{m[1][-10:]}'", text
+    )
