@@ -96,7 +96,10 @@ def _membership(view: "AuditResult", worst: Finding) -> str:
             f"{percent(value)} of the time ({bounds}), where guessing gives 50%."
         )
     elif worst.code is Code.TAIL:
-        told.append(f"A few people {may}stand out with near certainty.")
+        told = [
+            f"An attack picks out {worst.people[0]:,} people as being in the training data, while "
+            f"wrongly accusing {worst.people[1]:,}{', over all refits' * worst.of_refits}."
+        ]
     elif worst.code is Code.GROUP:
         told.append(f"The people of one group {may}stand out.")
     elif worst.code is Code.KEPT:
