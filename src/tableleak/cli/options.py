@@ -65,6 +65,9 @@ Reference = Annotated[
 Json = Annotated[Path | None, option(None, "Write the result as JSON.", "--json", metavar="FILE")]
 Html = Annotated[Path | None, option(None, "Write a report as one HTML file.", metavar="FILE")]
 Seed = Annotated[int, option(None, "The same seed gives the same result.", metavar="N")]
+SecretSeed = Annotated[
+    int | None, option(None, "Of the noise; keep it secret. Random by default.", metavar="N")
+]
 Target = Annotated[str | None, option(None, "Measure utility on this column.", metavar="COLUMN")]
 Group = Annotated[
     str | None, option(None, "The column that names a person with several rows.", metavar="COLUMN")

@@ -18,9 +18,7 @@ def protect(
     target: options.Target = None,
     json: options.Json = None,
     html: options.Html = None,
-    seed: Annotated[
-        int | None, option(None, "Of the noise; keep it secret. Random by default.", metavar="N")
-    ] = None,
+    seed: options.SecretSeed = None,
     neighbours: Annotated[
         int | None, option("Strength", "Where redraw starts (50 to 250, by size).", metavar="N")
     ] = None,

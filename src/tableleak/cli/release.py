@@ -18,9 +18,7 @@ def release(
     target: options.Target = None,
     json: options.Json = None,
     html: options.Html = None,
-    seed: Annotated[
-        int | None, option(None, "Of the noise; keep it secret. Random by default.", metavar="N")
-    ] = None,
+    seed: options.SecretSeed = None,
     neighbours: Annotated[
         int | None, option("Strength", "Where redraw starts (by the table's size).", metavar="N")
     ] = None,
