@@ -236,3 +236,15 @@ def test_codes_give_one_result_with_or_without_their_zeros(role):
     tables = with_copies(tables, 0.1)
     bare = tables[role].astype({"zip": int, "icd": float})
     assert figures(quick(tables | {role: bare})) == figures(quick(tables))
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_with_no_holdout_the_gaps_tell_made_up_numbers_from_real_ones(is_copied):
+    rng, tables = np.random.default_rng(0), honest(600)
+    real, drawn = (rng.choice(1500, 600, replace=False) + 5000 for _ in range(2))
+    for role, numbers in (
+        ("train", real),
+        ("synthetic", rng.permutation(real) if is_copied else drawn),
+    ):
+        tables[role]["key"] = [f"P{number}" for number in numbers]
+    assert (audit(**tables | {"holdout": None}).verdict == "leak") == is_copied

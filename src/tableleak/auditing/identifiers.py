@@ -46,7 +46,7 @@ def _is_made_up(tables: Tables, column: Column) -> bool:
         return False
     # With hardly a gap to go by, numbers must start as anybody's would, or rise down the release.
     rises = len(made) > 2 and (np.diff(made) > 0).all()
-    return bool(ours[0] <= 1 or rises or (density < 0.9 and len(theirs) and len(inside) >= 50))
+    return bool(ours[0] <= 1 or rises or (density < 0.9 and len(inside) >= 50))
 
 
 def people_on_both_sides(tables: Tables, sides: Sequence[Ints] = ()) -> Iterator[Column]:
