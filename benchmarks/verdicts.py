@@ -61,7 +61,9 @@ def run(train, holdout, release, seed=0, **options):
 def declared(table, rng):
     """Three random known columns and a sensitive one, of those that have few values or numbers."""
     varying = [c for c in table if table[c].nunique() > 1]
-    names = [str(c) for c in varying if table[c].dtype.kind == "f" or table[c].nunique() < 100]
+    names = [str(c) for c in varying if table[c].dtype.kind == "f" or table[c].nunique() < 13]
+    if len(names) < 2:
+        return {}
     *known, sensitive = rng.permutation(names)[:4].tolist()
     return {"known": known, "sensitive": sensitive}
 
