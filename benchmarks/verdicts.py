@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import tableleak
+from tableleak.schema import load_tables
 
 LARGE = ["adult", "california_housing", "casp", "taxis", "rare labels", "coarse"]
 SMALL = ["abalone", "blood_transfusion", "car", "credit_g", "kc1", "sick", "titanic", "spambase"]
@@ -58,12 +59,9 @@ def run(train, holdout, release, seed=0, **options):
     )
 
 
-def declared(table, rng):
-    """Three random known columns and a sensitive one, of those that have few values or numbers."""
-    varying = [c for c in table if table[c].nunique() > 1]
-    names = [str(c) for c in varying if table[c].dtype.kind == "f" or table[c].nunique() < 13]
-    if len(names) < 2:
-        return {}
+def declared(rng, **tables):
+    """Three random known columns and a sensitive one."""
+    names = [column.name for column in load_tables(tables).columns if column.kind.is_compared]
     *known, sensitive = rng.permutation(names)[:4].tolist()
     return {"known": known, "sensitive": sensitive}
 
@@ -76,10 +74,10 @@ def honest(data):
             rows = ADVISED if name in LARGE else int(rng.choice([50, 150, 400, 1_000]))
             train, holdout, release = thirds(table, rows, rng)
             is_cut = name in SMALL and draw % 3 == 0
-            options = declared(train, rng) if draw % 2 else {}
-            result = run(
-                train, holdout[: rows // 4] if is_cut else holdout, release, draw, **options
-            )
+            holdout = holdout[: rows // 4] if is_cut else holdout
+            parts = {"train": train, "holdout": holdout, "synthetic": release}
+            options = declared(rng, **parts) if draw % 2 else {}
+            result = run(train, holdout, release, draw, **options)
             counts[str(result.verdict)] += 1
             if result.verdict == "leak" or (name in LARGE and result.verdict != "pass"):
                 print("   ", result.verdict, result.reasons[:2])
