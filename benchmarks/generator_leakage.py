@@ -3,7 +3,7 @@
     python benchmarks/generator_leakage.py DATA/releases [--models FOLDER]
 
 Each table has 1,000 training, holdout and reference rows. Verdicts and AUCs are over five releases
-of one model. R2, of XGBoost trained on a release and tested on the holdout, is over twenty.
+of one model. R2, of boosted trees trained on a release and tested on the holdout, is over twenty.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import sem
 
-from tableleak.auditing import audit
+from tableleak import audit
 from tableleak.generators import load_generator, make_generator
 from tableleak.generators.tuning import tune_tendency
 from tableleak.quality import measure_quality

@@ -127,3 +127,35 @@ def test_copied_histories_are_repaired():
     assert repair.verdict != "leak"
     assert_whole_histories(repair.table)
     assert any("made-up people" in note for note in repair.notes)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_small_table_of_people_comes_back_whole(seed):
+    rng = np.random.default_rng(seed)
+    people = int(rng.choice([6, 15, 60]))
+    who = np.repeat(np.arange(people), 1 + rng.poisson(rng.choice([0.3, 2, 6]), people))
+    who = np.append(who, people - 1)
+    rows, place = len(who), pd.Series(who).groupby(who).cumcount().to_numpy()
+    makers = [
+        lambda: rng.normal(size=rows).round(rng.integers(4)),
+        lambda: rng.normal(size=people).round(2)[who],
+        lambda: place * rng.choice([1, 3, 0.5]),
+        lambda: place + rng.integers(20, 70, people)[who],
+        lambda: rng.random(rows) < 0.3,
+        lambda: rng.choice(list("abc"), people)[who],
+        lambda: rng.choice(list("abcdefgh"), rows),
+        lambda: np.datetime64("2020-01-01") + rng.integers(900, size=rows),
+        lambda: np.datetime64("2020-01-01T08:00") + 1440 * who + 7 * place,
+        lambda: [f"note {n} on a day like any other" for n in rng.integers(1e6, size=rows)],
+    ]
+    columns = [pd.Series(makers[kind]()) for kind in rng.integers(10, size=rng.integers(1, 7))]
+    holed = [column.mask(rng.random(rows) < rng.choice([0, 0, 0.05, 0.9])) for column in columns]
+    table = (
+        pd.concat(holed, axis=1, ignore_index=True)
+        .add_prefix("c")
+        .assign(patient=[f"P{n}" for n in who])
+    )
+    for make in (redrawn, generated):
+        made = make(table)
+        assert (list(made), len(made)) == (list(table), rows)
+        assert made.patient.notna().all()

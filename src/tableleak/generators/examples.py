@@ -24,7 +24,7 @@ from tableleak.seeds import secret_rng
 _STUDIED_ROWS = 5_000
 _SIEVED_ROWS = 5_000  # in a larger table, groups are fine enough for a model, and sieving is slow
 # More than a repair starts from: these rows are the real ones, and a model sees many draws of them.
-_NEIGHBOURS = 300
+_NEIGHBOURS = 500
 
 
 def training_table(train: object, reading: Reading | None, group: str | None = None) -> Table:

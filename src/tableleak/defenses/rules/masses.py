@@ -45,7 +45,10 @@ def find_masses(counted: Floats, grid: Precision, common: int, wide: float = np.
         busy = Precision.of(distinct[counts >= SUPPORT])
         steps = busy.steps(distinct) if busy.is_sure and busy.exact and grid.exact else steps
         holes = _beside_holes(steps, counts) if grid.exact else np.ones(len(steps), bool)
-        if is_covered and _is_sparse(steps, counts, grid.exact):
+        # A list stays a list where a strong setting must lose some of its codes.
+        is_listed = counts[counts >= FEWEST].sum() >= _COVERED * counts.sum()
+        is_listed &= counts[is_common].sum() >= counts.sum() / 2
+        if is_listed and _is_sparse(steps, counts, grid.exact):
             return Masses(distinct[is_common], True)
         chosen |= holes & (counts >= max(common, 5))
         if is_covered and chosen.sum() >= 5:  # so many heaps leave no smooth curve between them
