@@ -38,7 +38,8 @@ def release_ladders(people: int, neighbours: int | None) -> list[list[Redraw]]:
     """Return the ladders for redrawing real rows. They are short, as each setting takes refits."""
     is_large = people > _QUICK_ROWS
     first = _first(neighbours, 250 if is_large else min(max(people, 50), 1_000))
-    steps = 1 if is_large else 2 if people < 2_000 else 3
+    # One small table strays far from the mean of its refits, so it keeps all the margin it can.
+    steps = 3 if 2_000 <= people <= _QUICK_ROWS else 1
     halved = [(first >> n, 0.0) for n in range(steps) if first >> n >= _FEWEST_NEIGHBOURS]
     # Where one group holds everybody, only blur can hide more.
     ladders = halved, [(3 * first, 0.1 * (first >= people))], [(4 * first, 0.5)], [(6 * first, 0.9)]
