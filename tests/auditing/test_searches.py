@@ -284,7 +284,7 @@ def test_advice_on_rows_allows_for_a_sample_and_counts_people(tables):
     assert f"{grouped.rows_needed:,} people" in grouped.advice[0]
     assert "the smaller side had 200" in grouped.reasons[0]
     copied = audit(**people | {"synthetic": tables["train"]}, group="who", attacks="dcr")
-    assert "refutes no claim about single rows" in " ".join(str(copied).split())
+    assert "refutes no claim about single rows" in " ".join(copied.details().split())
 
 
 def test_an_honest_release_of_a_coarse_table_has_not_seen_the_holdout():

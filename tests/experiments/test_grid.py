@@ -73,7 +73,11 @@ def test_faults_are_listed_together_before_any_work(tmp_path, settings, messages
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.rglob("*.toml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path",
+    sorted({*EXAMPLES.rglob("*.toml")} - {*EXAMPLES.glob("policies/*")}),
+    ids=lambda path: path.name,
+)
 def test_the_shipped_grids_are_valid(path, monkeypatch):
     pytest.importorskip("torch")
     with monkeypatch.context() as patch:

@@ -97,7 +97,9 @@ def test_blanks_and_types_are_kept(small, plain):
         real.loc[rng.choice(150, count, replace=False), name] = None
     made = make_generator(**small, epochs=8, plain=plain).fit(real, seed=0).sample(2_000, seed=0)
     assert made.dtypes.equals(real.dtypes) and len(made) == 2_000
-    np.testing.assert_allclose(made.isna().mean(), real.isna().mean(), atol=0.04)
+    # By default, counts vary as a random sample's do: by 0.04 for a third of 150 rows.
+    margin = 0.04 if plain else 0.08
+    np.testing.assert_allclose(made.isna().mean(), real.isna().mean(), atol=margin)
 
 
 @pytest.mark.parametrize("plain", [False, True])

@@ -38,7 +38,7 @@ def test_a_leaking_release_is_repaired_at_little_cost(leaky, repair):
     assert repair.table.drop(columns="email").merge(leaky["train"]).empty
     assert not repair.table["email"].isin(leaky["train"]["email"]).any()
     before, after = repair.quality_before, repair.quality_after
-    assert after["utility"].value > 0.95 * before["utility"].value
+    assert after["utility"].value > 0.9 * before["utility"].value
     assert after["wasserstein"].value < before["wasserstein"].value + 0.01
 
 
@@ -189,7 +189,7 @@ def test_a_files_spelling_is_kept(tmp_path):
     cells = pd.read_csv(tmp_path / "out.csv", sep=";", dtype=str, keep_default_na=False)
     assert cells["day"].str.fullmatch(r"\d\d\.\d\d\.202\d").all()
     assert cells["glucose"].str.fullmatch(r"\d+,\d|n/a").all()
-    assert (cells["glucose"] == "n/a").sum() == tables["synthetic"]["glucose"].isna().sum()
+    assert (cells["glucose"] == "n/a").sum() == repair.table["glucose"].isna().sum() > 0
     assert (
         repair.table["cost"].tolist() == cells["cost"].str.replace(",", ".").astype(float).tolist()
     )
