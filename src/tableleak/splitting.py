@@ -49,8 +49,9 @@ def split(
     column, whose rows stay together. A `schema` file's person is the default for `group`. Linked
     tables, as a folder or a dict, are split by person, and every part gets the lookup tables whole.
 
-    A person's part depends on their key and the seed alone, so it stays the same when rows are
-    added or another table is split by the same key. The shares are then met only on average.
+    A row's part depends on its place and the seed alone, so it stays the same when rows are
+    appended. A person's depends on their key and the seed alone, so it also stays the same in any
+    order of the rows, or in another table with the same key. Shares are met on average.
     """
     if not (holdout > 0 and reference >= 0 and holdout + reference < 1):
         raise InputError("The holdout and reference shares must be positive and add up to under 1.")
@@ -58,11 +59,12 @@ def split(
         by_key = partial(split, holdout=holdout, reference=reference, group="person", seed=seed)
         return _split_linked(read_linked(data, "input", encoding), group, schema, by_key)
     if schema is not None:
-        group = group or read_schema_file(schema).person
+        (file := read_schema_file(schema)).refuse_tables()
+        group = group or file.person
     raw = read_cells(data, "input", encoding)
     count, edges = len(raw), np.array([holdout, holdout + reference])
     if group is None:
-        part = np.digitize(seeded(seed).permutation(count), np.round(edges * count))
+        part = np.digitize(_lots_by_place(count, seed), edges)
     else:
         keys = raw.iloc[:, column_position(list(raw.columns), group, "--group")]
         count, part = int(people(keys).max()) + 1, np.digitize(_lots(keys, seed), edges)
@@ -95,6 +97,23 @@ def _split_linked(
         }
         for chosen in by_key(rows.reset_index(drop=True))
     )
+
+
+def _lots_by_place(count: int, seed: int) -> Floats:
+    """Return a number from 0 to 1 for each row, which no later row changes.
+
+    Rows are dealt in blocks that grow from 10 to 100, 1,000 and on, and each block's numbers are
+    evenly spread. So even a small table meets its shares closely, and neighbours are hardly tied.
+    """
+    rng, blocks, dealt = seeded(seed), [], 0
+    while dealt < count:
+        size = max(10, 10 ** (len(str(dealt)) - 1))
+        order = rng.permutation(size)
+        if not dealt:  # every other number comes first, so that five rows are spread evenly too
+            order = order[np.argsort((order - order[0]) % 2, kind="stable")]
+        blocks.append((order + rng.random()) / size)
+        dealt += size
+    return np.concatenate(blocks)[:count]
 
 
 def _lots(keys: pd.Series, seed: int) -> Floats:

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import re
@@ -93,6 +94,23 @@ def test_what_a_failing_program_prints_stays_out_of_the_error():
     assert "17.5" in log.read_text()
     assert "17.5" not in str(caught.value)
     log.unlink()
+
+
+def test_only_the_end_of_a_long_log_is_kept():
+    with pytest.raises(InputError) as caught:
+        python("import sys; print('x' * 3_000_000, flush=True); sys.exit('the cause')").sample(1)
+    log = Path(re.search(r"is in (.*)\.$", str(caught.value))[1])
+    assert log.stat().st_size == 1_000_000 and log.read_text().endswith("the cause\n")
+    log.unlink()
+
+
+def test_a_full_disk_is_named(monkeypatch):
+    def fill_up(*_, **__):
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(pd.DataFrame, "to_csv", fill_up)
+    with pytest.raises(InputError, match="No space left"):
+        python(COPY)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from support import clinic, figures, honest, run_cli
 from tableleak import InputError, audit
 from tableleak.io.files import check_outputs
 from tableleak.io.read import read_cells
+from tableleak.schema import load_table
 
 POSTGRES = os.environ.get("TABLELEAK_TEST_POSTGRES")
 ODD = 'a "b"; 5% :c'
@@ -106,6 +107,10 @@ def test_postgresql():
     for name in ("people", "public.people", quote_plus(ODD)):
         pd.testing.assert_frame_equal(read_cells(f"{POSTGRES}&table={name}", "train"), PEOPLE)
     assert read_cells(f"{POSTGRES}&query={QUERY}", "train")["zip"].tolist() == ["02134"]
+
+    endless = "SELECT 'infinity'::date AS d, '-infinity'::timestamptz AS t, 'Infinity'::float AS x"
+    cells = load_table(f"{POSTGRES}&query={endless}").raw
+    assert cells.iloc[0].tolist() == ["infinity", "-infinity", float("inf")]
 
     result = audit(**{role: f"{POSTGRES}#{role}" for role in tables}, attacks="dcr")
     assert figures(result) == figures(audit(**tables, attacks="dcr"))

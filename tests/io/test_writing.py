@@ -2,7 +2,10 @@
 
 import datetime
 import errno
+import hashlib
 import os
+import sqlite3
+import threading
 from decimal import Decimal
 
 import pandas as pd
@@ -11,12 +14,14 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import feather
 from support import clinic, run_cli
 
 from tableleak import InputError, split
-from tableleak.io.files import check_outputs, write_text
+from tableleak.io.files import atomic_path, check_outputs, write_text
 from tableleak.io.read import read_cells
 from tableleak.io.write import write_table, write_tables
+from tableleak.schema import load_table
 
 ODD = ["+ve", "@ann", "=1+1", "'=1", "-", "02134", "1.50", "NA", "", "_x0041_", "Total", "a\r\nb"]
 # A cell with both separators and line breaks may look like swallowed rows, and is then refused.
@@ -154,3 +159,62 @@ def test_a_full_disk_leaves_the_earlier_split_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(pd.DataFrame, "to_csv", fill_up)
     assert run_cli(*command, "--seed", 1) == 2
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.filterwarnings("ignore:Feather V1")
+def test_feather_keeps_its_types_and_is_read_in_every_form(tmp_path):
+    write_table(read_cells(TYPED, "train"), tmp_path / "t.feather")
+    assert feather.read_table(tmp_path / "t.feather").equals(TYPED)
+    plain = TYPED.select(["small", "flag"])
+    feather.write_feather(plain, tmp_path / "first.feather", version=1)
+    with pa.ipc.new_stream(tmp_path / "stream.arrow", plain.schema) as stream:
+        stream.write(plain)
+    for name in ("first.feather", "stream.arrow"):
+        assert read_cells(tmp_path / name, "train").equals(read_cells(plain, "train"))
+
+
+def test_sqlite_holds_every_cell_exactly(tmp_path):
+    write_table(read_cells(TYPED, "train").assign(zip="02134"), tmp_path / "t.sqlite")
+    first, second = sqlite3.connect(tmp_path / "t.sqlite").execute("SELECT * FROM data")
+    assert first[:6] == (1, str(2**63 + 1), "True", 0.5, "1850-03-14", "1.50")
+    assert second[:7] == (None,) * 7 and second[-1] == "02134"
+    assert [path.name for path in tmp_path.iterdir()] == ["t.sqlite"]
+
+
+def test_a_table_that_goes_into_a_pipe_is_not_read_back_for_its_digest(tmp_path):
+    os.mkfifo(pipe := tmp_path / "o.csv")
+    received = []
+    (reader := threading.Thread(target=lambda: received.append(pipe.read_bytes()))).start()
+    digest = load_table(clinic(20, 0)).write(pipe)
+    reader.join()
+    assert digest == hashlib.sha256(received[0]).hexdigest()
+
+
+@quick
+@given(st.integers(5, 3_000), st.integers(1, 3_000), st.integers(0, 99))
+def test_appended_rows_move_no_earlier_row(rows, more, seed):
+    table = pd.DataFrame({"n": range(rows + more)})
+    for before, after in zip(split(table[:rows], seed=seed), split(table, seed=seed), strict=True):
+        assert before["n"].tolist() == after["n"][after["n"] < rows].tolist()
+
+
+def test_a_new_split_of_linked_tables_leaves_none_of_the_old(tmp_path):
+    (source := tmp_path / "all").mkdir()
+    (source / "notes").mkdir()
+    (source / "Thumbs.db").write_bytes(b"x")
+    for name in ("patients", "visits"):
+        clinic(50, 0).assign(id=range(50)).to_csv(source / f"{name}.csv", index=False)
+    command = ["split", source, "--out", tmp_path / "parts", "--group", "id", "--overwrite"]
+    assert run_cli(*command) == 0
+    (source / "visits.csv").rename(source / "stays.csv")
+    assert run_cli(*command, "--reference", 0) == 0
+    found = {f"{path.parent.name}/{path.stem}" for path in tmp_path.glob("parts/*/*")}
+    assert found == {f"{a}/{b}" for a in ("train", "holdout") for b in ("patients", "stays")}
+
+
+def test_what_a_killed_run_left_is_removed_and_a_running_one_keeps_its_own(tmp_path):
+    with atomic_path(tmp_path / "a.csv") as scratch:
+        left = scratch.with_name(scratch.name.replace("a.csv", "b.csv"))
+        left.write_text("real rows")
+        check_outputs([tmp_path / "c.csv"], [])
+        assert list(tmp_path.iterdir()) == [scratch]

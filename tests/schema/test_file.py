@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import honest, run_cli, saved
+from support import honest, patients, run_cli, saved
 
-from tableleak import InputError, Reading, audit
+from tableleak import InputError, Reading, audit, split
 from tableleak.defenses.redraw import redraw
 from tableleak.schema import load_tables
+from tableleak.schema.datasets import load_datasets
 from tableleak.schema.file import read_schema_file
 
 STORED = Path(__file__).parent / "stored" / "schema-2.toml"
@@ -128,3 +129,58 @@ def test_a_name_that_is_no_column_is_refused():
     schema = {"format": 2, "person": "whom", "columns": {"agee": {"kind": "number"}}}
     with pytest.raises(InputError, match=r"(?s)'agee'.*'whom'"):
         audit(**honest(50), reading=Reading(schema=schema))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_column_is_ignored_without_a_kind_and_whatever_kind_it_is_given(encoding, tmp_path):
+    (path := tmp_path / "s.toml").write_text("format = 2\ncolumns.bmi.ignore = true", encoding)
+    for kinds in ({}, {"bmi": "category"}):
+        table = load_tables({"train": patients(30, 0)}, Reading(kinds, schema=path))["train"]
+        assert "bmi" not in table.without_ignored().columns
+
+
+def test_a_section_is_refused_for_one_table():
+    schema = {"format": 2, "tables": {"patients": {"columns": {"bmi": {"ignore": True}}}}}
+    for use in (
+        lambda table: load_tables({"train": table}, Reading(schema=schema)),
+        lambda table: split(table, schema=schema),
+    ):
+        with pytest.raises(InputError, match=r"\[tables.patients\]"):
+            use(patients(30, 0))
+
+
+def linked():
+    people = patients(60, 0).assign(patient_id=range(60))
+    visits = pd.DataFrame({"visit_id": range(120), "patient_id": [*range(60)] * 2, "cost": 1.5})
+    labs = pd.DataFrame({"visit_id": range(120), "low": 1.5, "high": 2.5})
+    wards = pd.DataFrame({"ward": list("abcdefgh"), "beds": 9})
+    return {"patients": people, "visits": visits, "labs": labs, "wards": wards}
+
+
+def test_rules_alone_are_a_schema_and_reach_the_table_that_has_their_columns():
+    reading = Reading(schema={"format": 2, "rules": ["low <= high"]})
+    data = load_datasets({"train": linked()}, reading, "patient_id")
+    assert [name for name, own in data.tables.items() if own["train"].rules] == ["labs"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"rules": ["age <= cost"]},
+        {"columns": {"agee": {"ignore": True}}},
+        {"tables": {"wards": {"columns": {"beds": {"ignore": True}}}}},
+    ],
+)
+def test_a_setting_that_applies_to_no_linked_table_is_refused(settings):
+    with pytest.raises(InputError, match="schema"):
+        load_datasets({"train": linked()}, Reading(schema={"format": 2, **settings}), "patient_id")
+
+
+def test_the_printed_schema_of_a_folder_reads_back(tmp_path, capsys):
+    for name, table in linked().items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    text = printed(capsys, tmp_path, "--group", "patient_id", "--ignore", "cost")
+    expected = load_datasets({"train": tmp_path}, Reading(ignore=["cost"]), "patient_id")
+    again = load_datasets({"train": tmp_path}, Reading(schema=tomllib.loads(text)), None)
+    assert again.joins.layout == expected.joins.layout and again.lookups == ["wards"]
+    assert [*map(described, again.tables.values())] == [*map(described, expected.tables.values())]

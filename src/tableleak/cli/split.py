@@ -44,10 +44,16 @@ def split(
         for part in splitting.Split._fields
         for name, source in (linked or {"": data}).items()
     }
-    check_outputs(paths.values(), [data, schema])
-    if not overwrite and (taken := next((p for p in paths.values() if p.exists()), None)):
+    earlier = [
+        path
+        for part in splitting.Split._fields
+        for ending in (".csv", ".parquet")
+        for path in sorted(out.glob(f"{part}/[!.]*{ending}" if linked else part + ending))
+    ]
+    check_outputs(dict.fromkeys([*paths.values(), *earlier]), [data, schema])
+    if earlier and not overwrite:
         raise InputError(
-            f"{taken} exists, and may be the only record of what a generator saw. "
+            f"{earlier[0]} exists, and may be the only record of what a generator saw. "
             "Choose another folder, or pass --overwrite."
         )
     if linked is None:
@@ -64,14 +70,15 @@ def split(
             filled[path] = rows
     modes = [file.stat().st_mode for file in all_files([data])] or [0o600]
     write_tables(filled, mode=reduce(operator.and_, modes), escape=False)
+    for path in earlier:
+        if not any(map(path.samefile, filled)):
+            path.unlink()
     for (_, name), path in paths.items():
         if path in filled:
             whole = ", a lookup table that belongs to nobody" * (
                 len(filled[path]) == len(cells[name])
             )
             print(f"{path}: {len(filled[path]):,} rows{whole}")
-        else:
-            path.unlink(missing_ok=True)
     if extras := dict.fromkeys(e for own in cells.values() for e in origin_of(own).extras):
         print(f"Left out, as no part of a table: {', '.join(extras)}.")
     train = out / "train" if linked else paths["train", ""]

@@ -18,7 +18,7 @@ from tableleak.errors import InputError
 from tableleak.generators.examples import training_table
 from tableleak.generators.options import Seconds, check_options
 from tableleak.generators.scratch import ScratchFolder
-from tableleak.io.files import FilePath
+from tableleak.io.files import FilePath, writing
 from tableleak.schema import Reading, Table, load_tables
 from tableleak.schema.linked import read_linked
 from tableleak.schema.types import NumberType
@@ -77,9 +77,10 @@ class CommandGenerator:
         self._train = training_table(train, None)
         self._seed, self._scratch = _seed(seed), ScratchFolder()
         work = self._scratch.folder
-        _plain_cells(self._train).to_csv(work / "train.csv", index=False)
-        (work / "kinds.json").write_text(json.dumps(dict(self._train.kinds)), "utf-8")
-        (work / "model").mkdir()
+        with writing(work):
+            _plain_cells(self._train).to_csv(work / "train.csv", index=False)
+            (work / "kinds.json").write_text(json.dumps(dict(self._train.kinds)), "utf-8")
+            (work / "model").mkdir()
         return self
 
     def sample(
@@ -104,12 +105,13 @@ class CommandGenerator:
             raise InputError(f"No file can be named after the table {odd[0]!r}. Rename it.")
         self._seed, self._scratch = seed, ScratchFolder()
         work = self._scratch.folder
-        for folder in ("train", "synthetic", "model"):
-            (work / folder).mkdir()
-        for name, table in train.items():
-            _plain_cells(table).to_csv(work / "train" / f"{name}.csv", index=False)
-        kinds = {name: table.kinds for name, table in train.items()}
-        (work / "kinds.json").write_text(json.dumps(kinds), "utf-8")
+        with writing(work):
+            for folder in ("train", "synthetic", "model"):
+                (work / folder).mkdir()
+            for name, table in train.items():
+                _plain_cells(table).to_csv(work / "train" / f"{name}.csv", index=False)
+            kinds = {name: table.kinds for name, table in train.items()}
+            (work / "kinds.json").write_text(json.dumps(kinds), "utf-8")
         self._start("", people, seed, None)
         return read_linked(work / "synthetic", "synthetic", None)
 

@@ -18,6 +18,7 @@ _STEPS = {"day": "D", "minute": "m", "second": "s"}
 def read_schema(source: SchemaSource) -> Domain:
     """Return the fields that a public schema file declares."""
     file = read_schema_file(source, public=True)
+    file.refuse_tables()
     fields = (
         replace(_field(name, entry), blanks=_BLANK_SHARE * entry.blanks)
         for name, entry in file.columns.items()

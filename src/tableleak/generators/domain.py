@@ -44,7 +44,7 @@ class Domain(Struct, frozen=True):
     orderings: tuple[tuple[str, str, bool], ...] = ()
     """The only rules that a model of format 1 has: a lower column, an upper one, and if strict."""
     origin: Origin = Origin()
-    """The separator and the encoding to write with, and nothing else of the training file."""
+    """The separator, encoding and codes to write with, and nothing else of the training file."""
     plan: Plan = Plan()
     """The rules that rows must keep, and how they become a table without the helper fields."""
 
@@ -125,7 +125,7 @@ def redrawn_domain(
 
 def _origin(table: Table) -> Origin:
     read = origin_of(table.raw)
-    return Origin(delimiter=read.delimiter, is_guessed=read.is_guessed)
+    return Origin(delimiter=read.delimiter, is_guessed=read.is_guessed, variables=read.variables)
 
 
 def _field(

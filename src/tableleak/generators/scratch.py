@@ -11,6 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tableleak.errors import InputError
+from tableleak.io.files import writing
+
+_KEPT_BYTES = 1_000_000  # from the end of what a program printed
 
 # Its input closes when we die, even by SIGKILL. The last line names the program then running.
 _JANITOR = """
@@ -26,7 +29,8 @@ shutil.rmtree(sys.argv[1], ignore_errors=True)
 
 class ScratchFolder:
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="tableleak-"))
+        with writing(Path("a temporary folder")):
+            self.folder = Path(tempfile.mkdtemp(prefix="tableleak-"))
         self._janitor = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _JANITOR, self.folder],
             stdin=subprocess.PIPE,
@@ -63,8 +67,17 @@ class ScratchFolder:
             self._watch(0)
         if not self._finalize.alive:
             raise InputError("The command was stopped.")
-        with tempfile.NamedTemporaryFile(prefix="tableleak-", suffix=".log", delete=False) as kept:
-            kept.write(log.read_bytes())
+        try:
+            with (
+                log.open("rb") as printed,
+                tempfile.NamedTemporaryFile(
+                    prefix="tableleak-", suffix=".log", delete=False
+                ) as kept,
+            ):
+                printed.seek(max(0, log.stat().st_size - _KEPT_BYTES))
+                kept.write(printed.read(_KEPT_BYTES))
+        except OSError as error:
+            raise InputError(f"The command {fault}. Its log is lost: {error.strerror}.") from None
         self.kept_log = Path(kept.name)
         raise InputError(f"The command {fault}. What it printed is in {kept.name}.")
 
@@ -86,7 +99,7 @@ def _start(words: list[str], folder: Path, log: Path) -> subprocess.Popen[bytes]
     # A program installed beside tableleak is found even if that environment is not activated.
     search = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
     program = words[0] if Path(words[0]).name != words[0] else shutil.which(words[0], path=search)
-    with log.open("wb") as output:
+    with writing(log), log.open("wb") as output:
         try:
             return subprocess.Popen(
                 [program or words[0], *words[1:]],

@@ -9,6 +9,7 @@ from tableleak.io.header import index_as_columns
 from tableleak.io.limits import check_size
 from tableleak.io.origin import Extra, noted
 from tableleak.io.values import as_text
+from tableleak.spelling.durations import holds_durations, in_seconds
 
 
 def read_parquet(data: bytes, where: str) -> pd.DataFrame:
@@ -20,11 +21,21 @@ def read_parquet(data: bytes, where: str) -> pd.DataFrame:
 
 
 def read_feather(data: bytes, where: str) -> pd.DataFrame:
+    """Read Arrow's file format, its stream format or Feather's first, as the first bytes say."""
     from pyarrow.dataset import IpcFileFormat
+    from pyarrow.feather import read_table
 
-    file = IpcFileFormat().make_fragment(pa.py_buffer(data))
-    check_size(where, file.count_rows(), len(file.physical_schema))
-    return from_arrow(pa.ipc.open_file(data).read_all())
+    if data.startswith(b"FEA1"):  # which has no compression
+        return from_arrow(read_table(pa.BufferReader(data)))
+    if data.startswith(b"ARROW1"):
+        file = IpcFileFormat().make_fragment(pa.py_buffer(data))
+        check_size(where, file.count_rows(), len(file.physical_schema))
+        return from_arrow(pa.ipc.open_file(data).read_all())
+    stream, batches, rows = pa.ipc.open_stream(data), [], 0
+    for batch in stream:
+        batches.append(batch)
+        check_size(where, rows := rows + len(batch), len(stream.schema))
+    return from_arrow(pa.Table.from_batches(batches, stream.schema))
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
@@ -59,15 +70,26 @@ def without_unused_categories(frame: pd.DataFrame) -> pd.DataFrame:
 def write_parquet(frame: pd.DataFrame, path: Path) -> None:
     from pyarrow.parquet import write_table
 
+    write_table(_to_arrow(frame), path)
+
+
+def write_feather(frame: pd.DataFrame, path: Path) -> None:
+    from pyarrow import feather
+
+    feather.write_feather(_to_arrow(frame), str(path))
+
+
+def _to_arrow(frame: pd.DataFrame) -> pa.Table:
     frame = without_unused_categories(frame)
     frame.attrs = {}
     for place, (_, column) in enumerate(frame.items()):
         try:
             pa.array(column)
         except (pa.ArrowException, OverflowError):  # numbers mixed with words have no one type
-            frame.isetitem(place, as_text(column).array)
+            cells = in_seconds(column) if holds_durations(column) else column
+            frame.isetitem(place, as_text(cells).array)
     table = pa.Table.from_pandas(frame, preserve_index=False)
     # pandas cannot open a file whose list of dtypes names a nested one.
     nested = {name: object for name, t in frame.dtypes.items() if isinstance(t, pd.ArrowDtype)}
     dtypes = pa.Schema.from_pandas(frame.head(0).astype(nested), preserve_index=False).metadata
-    write_table(table.replace_schema_metadata(dtypes), path)
+    return table.replace_schema_metadata(dtypes)

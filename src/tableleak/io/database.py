@@ -1,6 +1,9 @@
-"""A table or query in SQLite or PostgreSQL, read without the right to change anything."""
+"""Databases: SQLite and PostgreSQL are read with no right to change them, and SQLite is written."""
 
+import errno
 import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,7 @@ from tableleak.errors import InputError
 from tableleak.io.limits import check_size
 from tableleak.io.origin import Extra, noted
 from tableleak.io.sources import Database
-from tableleak.io.values import with_dtype
+from tableleak.io.values import as_text, with_dtype
 
 
 def read_database(source: Database, where: str) -> pd.DataFrame:
@@ -46,11 +49,34 @@ def _engine(source: Database, where: str) -> sql.Engine:
     url = sql.make_url(source.url.removeprefix("jdbc:"))
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise InputError(f"Cannot open {where}: only sqlite:// and postgresql:// are read.")
-    return sql.create_engine(
+    engine = sql.create_engine(
         url.set(drivername="postgresql+psycopg", query={"connect_timeout": "20", **url.query}),
         execution_options={"postgresql_readonly": True},
         poolclass=sql.NullPool,
     )
+    sql.event.listen(engine, "connect", _keep_endless_times)
+    return engine
+
+
+def _keep_endless_times(connection: Any, _: object) -> None:
+    """Have times that Python cannot hold, such as `infinity`, come as their text."""
+    from psycopg import DataError, adapters, pq
+    from psycopg.adapt import Loader
+
+    class EndlessLoader(Loader):
+        def __init__(self, oid: int, context: Any = None) -> None:
+            super().__init__(oid, context)
+            usual: Any = adapters.get_loader(oid, pq.Format.TEXT)
+            self.usual = usual(oid, context)
+
+        def load(self, data: Any) -> object:
+            try:
+                return self.usual.load(data)
+            except DataError:
+                return bytes(data).decode()
+
+    for name in ("date", "timestamp", "timestamptz", "interval"):
+        connection.adapters.register_loader(name, EndlessLoader)
 
 
 def _open(file: Path) -> sqlite3.Connection:
@@ -76,3 +102,24 @@ def _select(connection: sql.Connection, source: Database, where: str) -> str:
     dialect: Any = type(connection.dialect)
     dialect = dialect(paramstyle="named")  # which leaves a % in a name alone
     return str(query.order_by(*map(sql.column, key)).compile(dialect=dialect))
+
+
+def write_database(frames: Mapping[str, pd.DataFrame], path: Path) -> None:
+    """Write tables into one new SQLite file. What it has no exact type for becomes text."""
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA journal_mode = OFF")  # a journal would be a second file
+            for name, frame in frames.items():
+                if frame.columns.astype(str).str.lower().has_duplicates:
+                    raise InputError("SQLite takes names that differ in case for one. Rename one.")
+                cells = pd.DataFrame({own: _storable(column) for own, column in frame.items()})
+                cells.to_sql(name, connection, index=False)
+    except (sqlite3.OperationalError, pd.errors.DatabaseError) as error:
+        is_full = getattr(error.__cause__ or error, "sqlite_errorname", "") == "SQLITE_FULL"
+        raise OSError(errno.ENOSPC if is_full else errno.EIO, "") from None
+
+
+def _storable(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "bif" or (column.dtype.kind == "u" and not (column >= 2**63).any()):
+        return column
+    return column if pd.api.types.infer_dtype(column) == "bytes" else as_text(column)

@@ -149,7 +149,7 @@ def write_delimited(
         return _escaped(as_text(column)) if escape else as_text(column)
 
     header = spell(pd.Series(frame.columns))
-    text = {i: spell(c) if c.dtype.kind in "OSUV" else c for i, (_, c) in enumerate(frame.items())}
+    text = {i: spell(c) if c.dtype.kind in "OSUVm" else c for i, (_, c) in enumerate(frame.items())}
     # Python leaves a lone carriage return unquoted, and other delimiters could pass for this one.
     risky = "[\r" + "\t;|,".replace(delimiter, "") + "]"
     words = [header, *(column for column in text.values() if column.dtype.kind == "O")]

@@ -4,9 +4,10 @@ import json
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tableleak.errors import InputError
 from tableleak.io.sources import all_files
 
 FilePath = str | os.PathLike[str]
+_SCRATCH = ".tableleak-"
 
 
 @contextmanager
@@ -25,16 +27,17 @@ def atomic_path(path: FilePath, *, private: bool = False, mode: int = 0o666) -> 
     file is its owner's alone. A link is followed, and a pipe or device is written into.
     """
     given = Path(path)
-    with _writing(given):
+    with writing(given):
         target, is_stream = Path(os.path.realpath(given)), _is_stream(given)
         folder = Path(tempfile.gettempdir()) if is_stream else target.parent
-        scratch = folder / f".{secrets.token_hex(4)}.{given.name[-40:]}"
+        scratch = folder / f"{_SCRATCH}{secrets.token_hex(4)}.{given.name[-40:]}"
         mode &= 0o600 if private or is_stream else 0o666
         mode &= target.stat().st_mode if target.is_file() else 0o666
         given.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch(mode=mode | 0o600, exist_ok=False)
         try:
-            yield scratch
+            with _in_use(scratch):
+                yield scratch
             if is_stream:
                 with scratch.open("rb") as content, given.open("ab") as stream:
                     shutil.copyfileobj(content, stream)
@@ -44,6 +47,30 @@ def atomic_path(path: FilePath, *, private: bool = False, mode: int = 0o666) -> 
             scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def _in_use(scratch: Path) -> Iterator[bool]:
+    """Lock a scratch file until this process ends at the latest. Yield whether it was free."""
+    if sys.platform == "win32":  # where a file that is being written cannot be removed
+        yield True
+        return
+    import fcntl
+
+    with scratch.open("rb") as file:
+        is_free = False
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_free = True
+        yield is_free
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """Remove the scratch files of runs that were killed, which may hold real rows."""
+    for scratch in filter(Path.is_file, folder.glob(f"{_SCRATCH}{'[0-9a-f]' * 8}.*")):
+        with suppress(OSError), _in_use(scratch) as is_free:
+            if is_free:
+                scratch.unlink()
+
+
 def _is_stream(path: Path) -> bool:
     """Tell a pipe or device, or a name such as /dev/stdout for a file that is open already."""
     is_open = path.parent in (Path("/dev"), Path("/dev/fd"))
@@ -51,7 +78,8 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failed write, as on a full disk, into an error that names the place."""
     try:
         yield
     except OSError as error:
@@ -81,11 +109,14 @@ def read_json(path: FilePath) -> dict[str, Any]:
 
 
 def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[object]) -> None:
-    """Refuse, before any work, outputs that are inputs, folders or each other, or unwritable."""
+    """Refuse, before any work, outputs that are inputs, folders or each other, or unwritable.
+
+    What a killed run left beside them is removed.
+    """
     sources = all_files(inputs)
     seen: set[Path] = set()
     for output in (Path(p) for p in outputs if p is not None):
-        with _writing(output):
+        with writing(output):
             target = Path(os.path.realpath(output))
             if target.is_dir():
                 raise InputError(f"{output} is a folder. Name a file to write.")
@@ -98,5 +129,6 @@ def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[object]) 
             seen.add(target)
             if output.exists() and not os.access(output, os.W_OK):
                 raise InputError(f"{output} is read-only. Name another file.")
+            _remove_leftovers(Path(tempfile.gettempdir()) if _is_stream(output) else target.parent)
             if not _is_stream(output):
                 tempfile.TemporaryFile(dir=next(p for p in target.parents if p.exists())).close()

@@ -5,7 +5,6 @@ These judge nothing from a row but that row itself. A row that cannot be split i
 left out, and noted in the table's origin.
 """
 
-import codecs
 import csv
 import io
 import json
@@ -15,21 +14,13 @@ from contextlib import suppress
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.io.encoding import GUESS
+from tableleak.io.encoding import decode_alone, marked_encoding
 from tableleak.io.header import HEAD_ROWS, is_saved_index
 from tableleak.io.limits import check_size
 from tableleak.io.origin import Extra, noted
 from tableleak.io.workbook import sheet_rows
 
 Names = Collection[str]
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 def known_delimited(data: bytes, encoding: str | None, names: Names, where: str) -> pd.DataFrame:
@@ -78,21 +69,14 @@ def known_workbook(data: bytes, names: Names, where: str) -> pd.DataFrame:
 
 def _lines(data: bytes, encoding: str | None, where: str) -> list[str]:
     """Decode as the user or the file's first bytes say, or else each line by its own bytes."""
-    encoding = encoding or next((n for mark, n in _MARKS.items() if data.startswith(mark)), None)
+    encoding = encoding or marked_encoding(data)
     if encoding:
         text = data.decode(encoding, "replace").removeprefix("\ufeff")
     else:
-        text = "".join(map(_decode_line, data.splitlines(keepends=True)))
+        text = "".join(decode_alone(line, None) for line in data.splitlines(keepends=True))
     lines = io.StringIO(text.replace("\0", ""), newline="").readlines()
     check_size(where, rows=len(lines) - 1)
     return lines
-
-
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeError:
-        return line.decode(GUESS, "replace")
 
 
 def _is_header(row: Sequence[object], names: Names) -> bool:

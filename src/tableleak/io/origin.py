@@ -1,10 +1,12 @@
-"""Where a table came from, and what its file held beside it. None of this is a cell value."""
+"""Where a table came from, and what its file held beside it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
+
+from tableleak.io.codebook import Variable
 
 
 class Extra(StrEnum):
@@ -33,6 +35,11 @@ class Origin:
     """The columns that the file declares to hold labels, even if those look like numbers."""
     is_guessed: bool = False
     """Whether the text was taken for Windows-1252, which nothing in a file can prove."""
+    variables: tuple[Variable, ...] = field(default=(), repr=False)
+    """What a Stata, SPSS or SAS file declares of its columns, so that they can be written alike."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # pandas copies a frame's origin with each of its columns
 
 
 def origin_of(cells: pd.DataFrame) -> Origin:

@@ -26,7 +26,7 @@ from tableleak.io.workbook import read_workbook
 MAX_CELL_LENGTH = 100_000
 
 _ARROW = {".parquet": read_parquet, ".pq": read_parquet}
-_ARROW |= dict.fromkeys((".feather", ".arrow", ".ipc"), read_feather)
+_ARROW |= dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), read_feather)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 
@@ -39,7 +39,8 @@ def read_cells(
     `encoding` is a name, or names for some roles, as in `train=cp1251,holdout=cp1251`. Given the
     `names` of its columns, a file is read so that no row bears on how another is read.
     """
-    where, encoding = f"the {role} table", named_encoding(encoding, role)
+    where = f"the {role} table"
+    named_encoding(encoding, role)  # refuses a wrong name, whatever the source is
     if isinstance(source, str | os.PathLike):
         where += f" ({shown(source)})"
         if found := database(source):
@@ -70,9 +71,8 @@ def declares_types(source: str | os.PathLike[str]) -> bool:
     return bool(database(source)) or file_format(Path(source)) in (*_ARROW, *STATISTICAL)
 
 
-def _read_file(
-    path: Path, encoding: str | None, role: str, where: str, names: Names
-) -> pd.DataFrame:
+def _read_file(path: Path, option: str | None, role: str, where: str, names: Names) -> pd.DataFrame:
+    encoding = named_encoding(option, role)
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -86,7 +86,7 @@ def _read_file(
         elif ending in _WORKBOOKS:
             frame = known_workbook(data, names, where) if names else read_workbook(data, where)
         elif ending in STATISTICAL:
-            frame = read_statistical(data, path, encoding, where, row_by_row=bool(names))
+            frame = read_statistical(data, path, option, role, where, row_by_row=bool(names))
         elif names:
             known = known_json_lines if ending in _JSON_LINES else known_delimited
             frame = known(data, encoding, names, where)

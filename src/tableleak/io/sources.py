@@ -10,6 +10,7 @@ from urllib.parse import unquote, unquote_plus
 from tableleak.errors import InputError
 
 _NO_TABLES = (".md", ".toml", ".html", ".pdf", ".sas7bcat")
+_LEFT_BY_WINDOWS = ("thumbs.db", "ehthumbs.db", "desktop.ini")
 _URL = re.compile(r"[a-z][\w+:]+:/", re.IGNORECASE)
 _SQLITE = re.compile(r"sqlite3?(?:\+\w+)?:/{0,3}(.*)|(.*\.(?:sqlite3?|db3?))", re.IGNORECASE)
 # A query with spaces in it was typed as it is meant, and runs to the end.
@@ -75,7 +76,9 @@ def linked_sources(source: object) -> dict[str, object] | None:
         return None
     tables: dict[str, object] = {}
     for path in sorted(Path(source).iterdir()):
-        if path.name.startswith((".", "~$")) or file_format(path) in _NO_TABLES:
+        is_clutter = path.name.startswith((".", "~$")) or path.name.lower() in _LEFT_BY_WINDOWS
+        # A folder with a table's ending, as Spark writes one, is refused and never passed over.
+        if is_clutter or file_format(path) in _NO_TABLES or (path.is_dir() and not path.suffix):
             continue
         name = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
         if tables.setdefault(name, path) is not path:

@@ -1,5 +1,6 @@
 """Cells as Python values, for the formats that are read or written one cell at a time."""
 
+import datetime
 import math
 from typing import Any
 
@@ -7,6 +8,8 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from tableleak.spelling.durations import duration_text
 
 _DTYPES = {"integer": "Int64", "floating": "float64", "string": "str", "boolean": "boolean"}
 to_json = msgspec.json.Encoder(enc_hook=lambda cell: _plain(cell), decimal_format="number").encode
@@ -38,6 +41,8 @@ def as_text(column: pd.Series) -> pd.Series:
 def cell_text(cell: object) -> str | None:
     if isinstance(cell, list | dict | np.ndarray):
         return to_json(cell).decode()
+    if isinstance(cell, datetime.timedelta):
+        return duration_text(cell.total_seconds())
     return None if cell is None else str(cell)
 
 

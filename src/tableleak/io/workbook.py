@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 import zipfile
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -111,9 +112,19 @@ def write_workbook(frame: pd.DataFrame, path: Path) -> None:
     columns = [[_stored(v) for v in (name, *python_values(c))] for name, c in frame.items()]
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
-    for row in zip(*columns, strict=True):
-        sheet.append([cell(value) for value in row])
-    book.save(path)
+    try:
+        for row in zip(*columns, strict=True):
+            sheet.append([cell(value) for value in row])
+        sheet.close()
+    except BaseException:
+        # Left open, the sheet's temporary file would fail again when it is collected.
+        with suppress(Exception):
+            sheet.close()
+        with suppress(Exception):
+            sheet._writer.close()
+        raise
+    book.save(content := io.BytesIO())
+    path.write_bytes(content.getbuffer())
 
 
 def _stored(value: Any) -> object:

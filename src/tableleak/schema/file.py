@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from tableleak.errors import InputError
+from tableleak.io.encoding import marked_encoding
 from tableleak.io.files import FilePath
 from tableleak.schema.column import Kind, Role
 from tableleak.schema.rules import Stated, parse_rule
@@ -37,7 +38,8 @@ _PUBLIC_KEYS = {
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     """What the user says about one column. The keys from `blanks` on serve private training."""
 
-    kind: Kind
+    kind: Kind | None = None
+    """Only a column that is ignored may go without one."""
     role: Role | None = None
     certain: bool = True
     ignore: bool = False
@@ -51,7 +53,10 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     alphabet: Annotated[str, Meta(min_length=1)] = string.printable[:95]
 
     def __post_init__(self) -> None:
-        if self.role not in (None, *_ROLES[self.kind]):
+        if self.kind is None:
+            if not self.ignore or self.role:
+                raise ValueError("it needs a `kind`, or else `ignore = true` alone")
+        elif self.role not in (None, *_ROLES[self.kind]):
             roles = " or ".join(repr(str(role)) for role in _ROLES[self.kind])
             raise ValueError(f"the kind {self.kind} takes the role {roles}, or no role")
         if not self.certain and self.kind is not Kind.IDENTIFIER:
@@ -85,6 +90,10 @@ class TableEntry(Struct, frozen=True, forbid_unknown_fields=True):
     parent: bool = True
     """False for a table that need not have exactly one row for everybody."""
 
+    def __post_init__(self) -> None:
+        if self.lookup and (self.columns or self.links):
+            raise ValueError("a lookup table is handed on whole, so it takes no columns or links")
+
 
 class SchemaFile(Struct, frozen=True, forbid_unknown_fields=True):
     """A whole file. Format 1 has a subset of the keys of format 2, so one shape reads both."""
@@ -111,6 +120,15 @@ class SchemaFile(Struct, frozen=True, forbid_unknown_fields=True):
     def stated(self) -> tuple[Stated, ...]:
         return tuple(map(parse_rule, self.rules))
 
+    def refuse_tables(self) -> None:
+        """Refuse sections for linked tables where one table is given, and none would apply."""
+        if self.tables:
+            raise InputError(
+                f"The schema has a section [tables.{min(self.tables)}], which is for linked "
+                "tables, but one table was given. Put that table's columns under [columns], and "
+                "remove the sections."
+            )
+
 
 def read_schema_file(source: SchemaSource, *, public: bool = False) -> SchemaFile:
     """Read a file, or a mapping of the same shape, and list all that is wrong with it.
@@ -119,7 +137,9 @@ def read_schema_file(source: SchemaSource, *, public: bool = False) -> SchemaFil
     """
     if not isinstance(source, Mapping):
         try:
-            source = tomllib.loads(Path(source).read_text("utf-8-sig"), parse_float=Decimal)
+            data = Path(source).read_bytes()
+            text = data.decode(marked_encoding(data) or "utf-8").removeprefix("\ufeff")
+            source = tomllib.loads(text, parse_float=Decimal)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the schema {source}: {error}") from None
     columns = source.get("columns")
@@ -127,7 +147,7 @@ def read_schema_file(source: SchemaSource, *, public: bool = False) -> SchemaFil
     needs = {
         f"format = {FORMAT}": "format" in source,
         "a [columns] table": bool(
-            columns or (not public and source.keys() & {"tables", "person", "one_row_each"})
+            columns or (not public and source.keys() - {"format", "columns"})
         ),
     }
     if public:
@@ -143,7 +163,7 @@ def read_schema_file(source: SchemaSource, *, public: bool = False) -> SchemaFil
     for name, keys in columns.items():
         where = f"Column {name!r} of the schema"
         entry = _convert(keys, Entry, where, faults)
-        if public and entry and not entry.ignore:
+        if public and entry and entry.kind and not entry.ignore:
             lacking = [k for k in _PUBLIC_KEYS.get(entry.kind, ()) if getattr(entry, k) is None]
             if lacking:
                 faults.append(f"{where} needs {' and '.join(lacking)} for private training.")

@@ -12,11 +12,12 @@ from tableleak.errors import InputError
 from tableleak.io.origin import origin_of, with_origin
 from tableleak.io.read import read_cells
 from tableleak.io.sources import linked_sources
-from tableleak.schema.file import FORMAT, TableEntry
+from tableleak.schema.file import FORMAT, SchemaFile, TableEntry
 from tableleak.schema.links import Frames, Layout, find_column, find_layout, places, repeats
 from tableleak.schema.load import SYNTHETIC, load_tables, with_release
 from tableleak.schema.parse import column_key
 from tableleak.schema.reading import Reading
+from tableleak.schema.rules import parse_rule
 from tableleak.schema.table import Table, Tables
 
 _JOINED = "joined"  # stands in for a release's foreign keys, which their own table answers for
@@ -134,6 +135,7 @@ def load_linked(
     joined = {role: join_people(own, layout, role) for role, own in frames.items()}
     for option, named in (("--column", reading.kinds), ("--ignore", reading.ignore)):
         check_named(named, option, train)
+    _check_schema(reading.file, {name: train[name] for name in names})
 
     tables = {}
     for name in names:
@@ -201,6 +203,31 @@ def check_named(named: Sequence[str] | Mapping[str, str], option: str, frames: F
             raise InputError(f"{option} names {name!r}, which is a column of no table.")
 
 
+def _has_columns(frame: pd.DataFrame, rule: str) -> bool:
+    return all(find_column(frame, name) for name in parse_rule(rule).names)
+
+
+def _check_schema(file: SchemaFile, frames: Frames) -> None:
+    """Refuse the settings that apply to none of the tables that hold people's rows."""
+    faults = [
+        f"The schema names {name!r}, which is a column of no table of people."
+        for name in file.columns
+        if not any(own_name(name, table, frame) for table, frame in frames.items())
+    ]
+    faults += [
+        f"The schema has columns for {name!r}, which is a lookup table and is handed on whole."
+        for name, entry in file.tables.items()
+        if entry.columns and name not in frames
+    ]
+    faults += [
+        f"No one table has all the columns of rule {number} of the schema."
+        for number, rule in enumerate(file.rules, 1)
+        if not any(_has_columns(frame, rule) for frame in frames.values())
+    ]
+    if faults:
+        raise InputError(*faults)
+
+
 def _reading(reading: Reading, name: str, frame: pd.DataFrame, layout: Layout) -> Reading:
     """Return what the user says of one table. Its keys are identifiers."""
     kinds = {link.key: "identifier" for link in layout.links.values() if link.other == name}
@@ -210,6 +237,7 @@ def _reading(reading: Reading, name: str, frame: pd.DataFrame, layout: Layout) -
     ignore = [reading.ignore] if isinstance(reading.ignore, str) else reading.ignore
     columns = {own: e for n, e in reading.file.columns.items() if (own := own_name(n, name, frame))}
     columns |= reading.file.tables.get(name, TableEntry()).columns
-    schema = {"format": FORMAT, "columns": msgspec.to_builtins(columns)} if columns else None
+    rules = [text for text in reading.file.rules if _has_columns(frame, text)]
+    schema = {"format": FORMAT, "columns": msgspec.to_builtins(columns), "rules": rules}
     ignored = [own for n in ignore if (own := own_name(n, name, frame))]
     return replace(reading, kinds=kinds, ignore=ignored, schema=schema)

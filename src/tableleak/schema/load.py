@@ -156,6 +156,7 @@ def _declared(
     Only tables that are `is_whole` must have every column of the schema file: a release need not.
     """
     keys, file = set(map(column_key, known)), reading.file
+    file.refuse_tables()
     ruled = dict.fromkeys(name for rule in file.stated for name in rule.names)
     absent = [n for n in (*file.columns, file.person, *ruled) if n and column_key(n) not in keys]
     if absent and is_whole:
@@ -172,9 +173,11 @@ def _declared(
         position = column_position(known, name, "--column")
         stated = chosen.get(position)
         role = stated.role if stated and stated.kind == kind else None
-        chosen[position] = Entry(Kind(kind), role)
+        chosen[position] = Entry(Kind(kind), role, ignore=bool(stated and stated.ignore))
     if group is not None:
-        chosen[column_position(known, group, "--group")] = Entry(Kind.IDENTIFIER, Role.PERSON)
+        position = column_position(known, group, "--group")
+        is_ignored = position in chosen and chosen[position].ignore
+        chosen[position] = Entry(Kind.IDENTIFIER, Role.PERSON, ignore=is_ignored)
     return chosen, group
 
 
@@ -224,7 +227,7 @@ def _profile(
     cells = {role: parsers[role].cells[own] for role, own in real.items()}
     numbers = {role: parsers[role].numbers(own) for role, own in real.items()}
     labelled = any(own in origin_of(parsers[role].raw).labelled for role, own in real.items())
-    return Profile(name, cells, numbers, declared, labelled)
+    return Profile(name, cells, numbers, declared if declared and declared.kind else None, labelled)
 
 
 def _why_left_out(

@@ -75,7 +75,11 @@ class Parser:
         """Return the type that reads a column as that kind. `peers` is the column in each table."""
         if kind is Kind.NUMBER:
             self._check_mark(name, peers)
-            return NumberType(is_untyped=self.is_untyped, mark=self._mark(name) or ".")
+            return NumberType(
+                is_untyped=self.is_untyped,
+                mark=self._mark(name) or ".",
+                is_duration=any(parser.cells[own].from_durations for parser, own in peers),
+            )
         if kind is not Kind.DATE:
             return TYPES[kind](is_untyped=self.is_untyped)
         if name not in self._orders:

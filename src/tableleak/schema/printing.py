@@ -1,25 +1,49 @@
 """An inferred schema as a schema file. It holds the columns' names and none of their values."""
 
+from collections.abc import Iterator
+
 from tableleak.schema.column import Column, Kind
-from tableleak.schema.file import FORMAT
-from tableleak.schema.table import Tables
+from tableleak.schema.datasets import Datasets
+from tableleak.schema.file import FORMAT, SchemaFile
+from tableleak.schema.linked import Joins
+from tableleak.schema.reading import Reading
 
 
-def schema_text(tables: Tables) -> str:
+def schema_text(data: Datasets, reading: Reading) -> str:
     """Return TOML that reads the tables as they are read now, and leaves open what is open."""
-    person = tables.group and tables.find(tables.group, "--group").name
-    settings = {"person": person, "dates": tables.reading.dates, "decimal": tables.reading.decimal}
-    rules = tables.reading.file.rules
+    if data.joins:
+        person: str | None = data.joins.key
+    else:
+        person = data.lone.group and data.lone.find(data.lone.group, "--group").name
+    settings = {"person": person, "dates": reading.dates, "decimal": reading.decimal}
+    rules = reading.file.rules
     lines = [
         "# Edit this, and pass it to any command with --schema.",
         f"# A kind is one of: {', '.join(Kind)}. A role may be left out.",
         f"format = {FORMAT}",
         *(f"{key} = {_quoted(value)}" for key, value in settings.items() if value),
+        *(["one_row_each = true"] if reading.one_row_each else []),
         *([f"rules = [{', '.join(map(_quoted, rules))}]"] if rules else []),
-        "",
-        "[columns]",
     ]
-    return "\n".join(lines + [_entry(column) for column in tables.schema if column.names])
+    if data.joins:
+        return "\n".join([*lines, *_sections(data, data.joins, reading.file)])
+    entries = (_entry(column) for column in data.lone.schema if column.names)
+    return "\n".join([*lines, "", "[columns]", *entries])
+
+
+def _sections(data: Datasets, joins: Joins, file: SchemaFile) -> Iterator[str]:
+    for name, cells in joins.cells.items():
+        yield f"\n[tables.{_quoted(name)}]"
+        if name not in data.tables:
+            yield "lookup = true"
+            continue
+        if (link := joins.layout.links.get(name)) and name not in joins.layout.keys:
+            yield f"links = {{ {_quoted(link.column)} = {_quoted(f'{link.other}.{link.key}')} }}"
+        if name in file.tables and not file.tables[name].parent:
+            yield "parent = false"
+        yield f"[tables.{_quoted(name)}.columns]"
+        own = (column for column in data.tables[name].schema if column.name in cells.columns)
+        yield from map(_entry, own)
 
 
 def _entry(column: Column) -> str:

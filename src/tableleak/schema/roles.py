@@ -36,7 +36,7 @@ def infer_roles(profiles: Sequence[Profile]) -> list[Inferred]:
 
 def _infer(profile: Profile, is_wide: bool) -> Inferred:
     declared, role = profile.declared, Role.MEASURE
-    kind, why = (declared.kind, "") if declared else _kind(profile, is_wide)
+    kind, why = (declared.kind, "") if declared and declared.kind else _kind(profile, is_wide)
     if not profile.is_certain:
         why = "the schema file leaves it open"
     if declared and declared.role:

@@ -17,7 +17,7 @@ from tableleak.errors import InputError
 from tableleak.io.files import FilePath, atomic_path
 from tableleak.io.origin import origin_of, with_origin
 from tableleak.io.sources import file_format
-from tableleak.io.write import write_table
+from tableleak.io.write import DELIMITED, FIRST_DAYS, write_table
 from tableleak.schema.column import TYPES, Column, Kind, LeftOut, Role
 from tableleak.schema.parse import column_key
 from tableleak.schema.reading import Reading
@@ -149,25 +149,26 @@ class Table:
         }
         return pd.DataFrame(columns, copy=False)
 
-    def write(self, path: FilePath) -> None:
+    def write(self, path: FilePath) -> str:
         """Write the cells and nothing else, in the format that the ending names.
 
-        A table that is still all that its text file holds is copied byte for byte.
+        A table that is still all that its text file holds is copied byte for byte. Returns the
+        SHA-256 of what was written, which a pipe could not be asked for.
         """
         ending = file_format(Path(path))
         if (content := self._own_file(Path(path))) is not None:
             with atomic_path(path) as scratch:
                 scratch.write_bytes(content)
-        elif ending in (".csv", ".tsv", ".txt"):
-            write_table(self.raw, path)
-        else:
-            cells = self._typed_cells(keep_signs=True)
-            for name, fitted in self.types.items() if ending == ".xlsx" else ():
-                if isinstance(fitted, DateType) and fitted.fits_a_sheet(
-                    cells[name], self.frame[name]
-                ):
-                    cells[name] = self.frame[name]
-            write_table(cells, path)
+            return hashlib.sha256(content).hexdigest()
+        if ending in DELIMITED:
+            return write_table(self.raw, path)
+        cells = self._typed_cells(keep_signs=True)
+        for name, fitted in self.types.items() if ending in FIRST_DAYS else ():
+            values = self.frame[name]
+            is_date = isinstance(fitted, DateType) and fitted.is_plain_text(cells[name], values)
+            if is_date and not (values < FIRST_DAYS[ending]).any():
+                cells[name] = values
+        return write_table(with_origin(cells, origin_of(self.raw)), path)
 
     def _own_file(self, path: Path) -> bytes | None:
         origin = origin_of(self.raw)

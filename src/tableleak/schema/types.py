@@ -21,6 +21,7 @@ from tableleak.errors import InputError
 from tableleak.io.values import with_dtype
 from tableleak.spelling.cells import BLANKS, FEWEST, Cells, is_filler
 from tableleak.spelling.dates import CENTURY, Dates
+from tableleak.spelling.durations import duration_text, read_durations
 from tableleak.spelling.numbers import Numbers, as_floats
 from tableleak.spelling.precision import Precision
 from tableleak.spelling.styles import ISO, Layout, NumberStyle, commonest, date_layouts, write_dates
@@ -179,21 +180,31 @@ class NumberType(ColumnType, frozen=True, kw_only=True):
     precision: Precision = Precision()
     words: tuple[str, str] | None = None
     """How a column of truth values writes false and true."""
+    is_duration: bool = False
+    """Whether the numbers are seconds, which text gives as `58:00:00`."""
 
     def typed(self, raw: pd.Series, values: pd.Series, keep_signs: bool) -> pd.Series:
         is_dressed = self.style.width > 1 or (keep_signs and self.style.plus != ("", ""))
+        is_dressed |= self.is_duration
         if is_dressed or values.dtype.kind not in "bif" or not self._is_just_text(raw, values):
             return super().typed(raw, values, keep_signs)
         return values if values.hasnans else pd.Series(values.to_numpy())
 
     def _values(self, raw: RawColumn) -> pd.Series:
-        return raw.numbers.typed(self.mark)
+        numbers = raw.numbers.typed(self.mark)
+        if not self.is_duration or not raw.cells.from_text:
+            return numbers
+        seconds = pd.Series(read_durations(pd.Series(raw.cells.text, dtype="str")))
+        return seconds.fillna(pd.Series(as_floats(numbers)))
 
     def _studied(self, raw: pd.Series, values: pd.Series) -> Self:
         learnt = replace(self, precision=Precision.of(as_floats(values)))
         if self.holder not in ("text", "decimal"):
-            return learnt
+            return replace(learnt, is_duration=False)
         cells, examples = _examples(raw, values)
+        if self.is_duration and any(":" in cell for cell in cells):
+            return learnt
+        learnt = replace(learnt, is_duration=False)
         if values.dtype.kind == "b":
             said = {"false": "false", "true": "true"} | {cell.lower(): cell for cell in cells}
             return replace(learnt, words=(said["false"], said["true"]))
@@ -202,6 +213,8 @@ class NumberType(ColumnType, frozen=True, kw_only=True):
     def _cells(self, values: pd.Series) -> pd.Series:
         if self.words:
             return pd.Series(np.where(as_floats(values) != 0, self.words[1], self.words[0]))
+        if self.holder == "text" and self.is_duration:
+            return pd.Series(map(duration_text, as_floats(values)), dtype="str")
         if self.holder == "text":
             return self.style.write(values, self.mark)
         if self.holder == "decimal":
@@ -224,10 +237,9 @@ class DateType(ColumnType, frozen=True, kw_only=True):
     zone: str | None = None
     """The time zone of cells that are timestamps."""
 
-    def fits_a_sheet(self, raw: pd.Series, values: pd.Series) -> bool:
-        """Tell whether dates in text lose nothing as a workbook's, which begin in 1900."""
-        is_whole = "year:4" in self.layout and not self.utc and self._is_just_text(raw, values)
-        return is_whole and not (values < pd.Timestamp(1900, 3, 1)).any()
+    def is_plain_text(self, raw: pd.Series, values: pd.Series) -> bool:
+        """Tell whether the cells are text that loses nothing as dates without a zone."""
+        return "year:4" in self.layout and not self.utc and self._is_just_text(raw, values)
 
     def parse(self, raw: RawColumn) -> pd.Series:
         if self.utc and isinstance(raw.column.dtype, pd.DatetimeTZDtype):
@@ -241,7 +253,7 @@ class DateType(ColumnType, frozen=True, kw_only=True):
     def _studied(self, raw: pd.Series, values: pd.Series) -> Self:
         if self.holder == "datetime":
             return replace(self, zone=_zone_name(pd.Timestamp(raw.iloc[0])))
-        if self.holder in ("date", "time"):
+        if self.holder in ("date", "time", "duration"):
             return self
         cells, examples = _examples(raw, values)
         for layout in date_layouts(cells, examples, self.utc):
@@ -253,6 +265,8 @@ class DateType(ColumnType, frozen=True, kw_only=True):
         clock = pd.DatetimeIndex(values)
         if self.holder in ("date", "time"):
             return pd.Series(getattr(clock, self.holder))
+        if self.holder == "duration":
+            return pd.Series(clock - pd.Timestamp(0).as_unit("s"))
         if self.holder != "datetime":
             text = write_dates(values, self.layout, self.utc)
             return text if self.holder == "text" else text.astype(np.dtype(self.holder))

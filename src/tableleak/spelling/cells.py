@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tableleak.arrays import Bools, Ints
+from tableleak.spelling.durations import holds_durations, in_seconds
 
 # What pandas, R, SQL, spreadsheets and the UCI tables write for "no value", in lower case.
 BLANKS = (
@@ -49,7 +50,9 @@ class Cells:
     """`spelling[codes]` is the column. All other arrays have one entry a distinct cell."""
 
     def __init__(self, column: pd.Series) -> None:
-        self.from_text = column.dtype.kind not in "biufM"
+        self.from_durations = holds_durations(column)
+        self.from_text = column.dtype.kind not in "biufM" and not self.from_durations
+        column = in_seconds(column) if self.from_durations else column
         encoded = _to_arrow(column).dictionary_encode(null_encoding="encode")
         self.codes: Ints = np.asarray(encoded.indices)
         self.counts: Ints = np.bincount(self.codes)
@@ -102,9 +105,7 @@ def label_keys(column: pd.Series) -> tuple[Ints, pa.Array]:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    elif column.dtype == object and pd.api.types.infer_dtype(column) == "bytes":
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "bytes":
         column = column.map(bytes.hex, na_action="ignore")
     dtype = column.dtype
     if dtype.kind not in "biufM" or dtype == np.float16 or isinstance(dtype, pd.SparseDtype):

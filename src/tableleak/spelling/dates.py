@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tableleak.arrays import Ints
 from tableleak.spelling.cells import Cells, matches, replace
+from tableleak.spelling.durations import duration_text
 
 CENTURY = 1969
 """Where nothing tells more, two digits stand for the hundred years from this one on."""
@@ -28,7 +29,13 @@ class Dates:
     """A column's distinct cells, read as dates."""
 
     def __init__(self, cells: Cells) -> None:
-        self.text = replace(cells.text, f"^({_CLOCK})$", r"1970-01-01 \1")  # a time of day alone
+        text = cells.text
+        if cells.from_durations:  # which SPSS and SAS also keep times of day in
+            own = zip(text.to_pylist(), cells.plain, strict=True)
+            text = pa.array(
+                [duration_text(float(x)) if plain else x for x, plain in own], text.type
+            )
+        self.text = replace(text, f"^({_CLOCK})$", r"1970-01-01 \1")  # a time of day alone
         if matches(self.text, _COMPACT)[~cells.blank].all():
             self.text = replace(self.text, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
         self.shaped = matches(self.text, f"({_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}){_TIME}")
