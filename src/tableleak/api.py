@@ -1,12 +1,10 @@
 """The functions that users call: sources in, results out."""
 
-import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Unpack, cast
 
 from tableleak.auditing import Audit, AuditOptions
@@ -254,10 +252,8 @@ def _named(releases: Sequence[object] | Mapping[str, object]) -> dict[str, objec
 def _write(table: Table | None, out: FilePath | None, audited: AuditResult) -> None:
     if table is not None and out is not None:
         announce("Writing the table")
-        table.write(out)
+        digest = table.write(out)
         # The file that will be released stands as the table that was audited.
-        with Path(out).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
         audited.inputs["synthetic"] = replace(
             audited.inputs["synthetic"], sha256=digest, name=source_name(out)
         )
