@@ -6,6 +6,7 @@ import pytest
 from support import honest, run_cli, with_copies
 
 from tableleak import Comparison, InputError, compare
+from tableleak.report.terminal import plain_text
 
 FEW = {"attacks": "dcr,near-lr"}
 
@@ -55,6 +56,10 @@ def test_the_command_writes_what_report_opens(tmp_path, capsys):
     assert not run_cli("report", tmp_path / "c.json", "--html", tmp_path / "c.html")
     assert "Risk against quality" in (tmp_path / "c.html").read_text(encoding="utf-8")
     assert list(Comparison.load(tmp_path / "c.json").quality) == ["synthetic.csv", "leaky.csv"]
+    (odd := tmp_path / "odd.json").write_text(
+        (tmp_path / "c.json").read_text().replace("leaky.csv", "[/b]")
+    )
+    assert "[/b]" in plain_text(Comparison.load(odd).summary())
 
 
 def test_a_bad_release_is_named():

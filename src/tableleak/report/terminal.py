@@ -19,12 +19,12 @@ _STANDINGS = {"past": "red", "within": "green", "unclear": "yellow"}
 
 
 def show(summary: RenderableType) -> None:
-    Console(highlight=False).print(summary)
+    Console(highlight=False, markup=False, emoji=False).print(summary)
 
 
 def plain_text(summary: RenderableType) -> str:
     output = io.StringIO()
-    Console(file=output, width=100).print(summary)
+    Console(file=output, width=100, markup=False, emoji=False).print(summary)
     return output.getvalue()
 
 
