@@ -6,7 +6,9 @@ import stat
 import sys
 import tempfile
 import threading
+import time
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import bootstrap, fresh, patients, run_cli
@@ -152,14 +154,22 @@ def test_an_interrupted_audit_goes_on_unless_the_generator_changed(cache, edited
     assert resumed.attacks == audit(**QUICK, generator=edited).attacks
 
 
+def on_the_global_state(train, rows, seed):
+    np.random.seed(seed)
+    time.sleep(0.02)
+    return fresh(train, rows, np.random.randint(10**6))
+
+
 def test_a_cluster_gives_the_same_result():
     distributed = pytest.importorskip("distributed")
     settings = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "n_workers": 1}
-    with distributed.LocalCluster(**settings, dashboard_address=None) as cluster:
-        remote = audit(**QUICK, generator=fresh, scheduler=cluster.scheduler_address)
+    settings |= {"threads_per_worker": 4, "dashboard_address": None}
+    same = QUICK | {"generator": on_the_global_state}
+    with distributed.LocalCluster(**settings) as cluster:
+        remote = [audit(**same, workers=n, scheduler=cluster.scheduler_address) for n in (None, 1)]
         with pytest.raises(InputError, match="ZeroDivisionError"):
             audit(**QUICK, generator=lambda *_: 1 / 0, scheduler=cluster.scheduler_address)
-    assert remote.attacks == audit(**QUICK, generator=fresh).attacks
+    assert remote[0].attacks == remote[1].attacks == audit(**same).attacks
 
 
 def test_runs_that_fail_together_leave_only_the_log_that_is_named(tmp_path, scratch):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tableleak.auditing.refits.checkpoint import KeptRefits
 from tableleak.auditing.refits.plan import RefitPlan
-from tableleak.auditing.refits.workers import cores, run_all
+from tableleak.auditing.refits.workers import cores, in_turn, run_all
 from tableleak.auditing.runs import Run
 from tableleak.errors import InputError
 from tableleak.mechanisms import Defended, Made, Mechanism
@@ -81,13 +81,15 @@ def refitting(plan: RefitPlan, generator: Mechanism) -> Iterator[Refitted]:
 def _make_releases(plan: RefitPlan, generator: Mechanism, kept: KeptRefits) -> list[Datasets]:
     """Return the real tables with each part's release. Those that were kept are not made again."""
     jobs = {n: partial(generator, p.data, p.size, p.seed) for n, p in enumerate(plan.parts)}
-    threads = plan.options.get("workers") or (cores() if generator.is_parallel else 1)
-    scheduler = plan.options.get("scheduler")
+    workers, scheduler = plan.options.get("workers"), plan.options.get("scheduler")
+    threads = workers or (cores() if generator.is_parallel else 1)
+    if scheduler and not (workers or generator.is_parallel):
+        jobs = {number: partial(in_turn, job) for number, job in jobs.items()}
     try:
         earlier = _still_made(kept, jobs, scheduler)
         done = {n: checked(plan.data, made, plan.parts[n].size) for n, made in earlier.items()}
         left = {number: job for number, job in jobs.items() if number not in done}
-        for number, made in run_all("Refitting", left, threads, scheduler):
+        for number, made in run_all("Refitting", left, threads, scheduler, workers):
             done[number] = checked(plan.data, made, plan.parts[number].size)
             kept.save(number, made)
     finally:

@@ -16,6 +16,7 @@ from tableleak.kernels.scheduler import load_dask
 from tableleak.progress import announce
 
 T = TypeVar("T")
+_TURN = threading.Lock()
 
 
 def cores() -> int:
@@ -23,14 +24,21 @@ def cores() -> int:
 
 
 def run_all(
-    step: str, jobs: Mapping[int, Callable[[], T]], threads: int, scheduler: str | None
+    step: str,
+    jobs: Mapping[int, Callable[[], T]],
+    threads: int,
+    scheduler: str | None,
+    most: int | None = None,
 ) -> Iterator[tuple[int, T]]:
-    """Yield each job's number and result as it ends. The first error stops the rest."""
+    """Yield each job's number and result as it ends. The first error stops the rest.
+
+    A cluster runs at `most` so many at once, or else as many as it has threads.
+    """
     if not jobs:
         return
     start, count = time.monotonic(), len(jobs)
     announce(f"{step}: 0 of {count}", 0)
-    ending = _on_threads(jobs, threads) if scheduler is None else _on_cluster(jobs, scheduler)
+    ending = _on_threads(jobs, threads) if scheduler is None else _on_cluster(jobs, scheduler, most)
     for done, result in enumerate(ending, 1):
         yield result
         left = (time.monotonic() - start) * (count - done) / done
@@ -68,21 +76,33 @@ def _on_threads(jobs: Mapping[int, Callable[[], T]], threads: int) -> Iterator[t
         start_next()
 
 
-def _on_cluster(jobs: Mapping[int, Callable[[], T]], scheduler: str) -> Iterator[tuple[int, T]]:
+def _on_cluster(
+    jobs: Mapping[int, Callable[[], T]], scheduler: str, most: int | None
+) -> Iterator[tuple[int, T]]:
     dask = load_dask()
     with working_client(scheduler) as client:
         try:
-            futures = {
-                client.submit(partial(_caught, job), pure=False): n for n, job in jobs.items()
-            }
-            for future in dask.as_completed(futures, loop=client.loop):
+            futures: dict[Any, int] = {}
+            waiting, ended = [*jobs][::-1], dask.as_completed(loop=client.loop)
+            while waiting or futures:
+                while waiting and len(futures) < (most or len(jobs)):
+                    future = client.submit(partial(_caught, jobs[waiting[-1]]), pure=False)
+                    futures[future] = waiting.pop()
+                    ended.add(future)
+                future = next(ended)
                 if isinstance(result := future.result(), InputError):
                     raise result
-                yield futures[future], result
+                yield futures.pop(future), result
         except dask.KilledWorker:
             raise InputError("A refit killed its Dask worker. It may need more memory.") from None
         except (CancelledError, ConnectionError, dask.comm.CommClosedError):
             raise InputError("The Dask scheduler is gone.") from None
+
+
+def in_turn(job: Callable[[], T]) -> T:
+    """Run a job while no other such job runs in this process, whose random state they share."""
+    with _TURN:
+        return job()
 
 
 def _caught(job: Callable[[], T]) -> T | InputError:
