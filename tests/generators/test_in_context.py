@@ -6,6 +6,7 @@ from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
 pytest.importorskip("httpx2")
@@ -251,11 +252,35 @@ ANSWER = json.dumps({"rows": [ROW]})
         reply(f"{ANSWER}\nIt differs from your {SEEN}."),
         reply(f"Your first row is {SEEN}, and I will think of others."),
         reply(f'Given [{SEEN}], I have only {{"rows": []}}'),
+        reply(f"{ANSWER}\nIt differs from your [{SEEN}]."),
+        reply(f'{ANSWER}\nYours were {{"rows": [{SEEN}]}}.'),
+        reply(f'{ANSWER[:-1]}, "examples": [{SEEN}]}}'),
+        reply(f"I cannot make rows like [{SEEN}]."),
+        reply(f'{{"error": "I cannot.", "example": [{SEEN}]}}'),
         reply([{"type": "thinking", "text": f"[{SEEN}]"}, {"type": "text", "text": ANSWER}]),
     ],
 )
 def test_rows_that_a_model_only_talks_about_are_not_taken(generate, answer):
     assert generate(2, answer).to_dict("records") == [ROW, ROW]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_taken"),
+    [
+        ('I cannot help with {{"rows": [{shown}]}}', False),
+        ("No. This is somebody's row:\n```json\n[{shown}]\n```", False),
+        ('{{"rows": [{shown}]}}\nThat is real, so I decline.', False),
+        ('{{"example": [{shown}]}}', False),
+        ('```json\n{{"rows": [{shown}]}}\n```', True),  # a copy, which is for an audit to find
+        ('Here: {{"rows": [{shown}, {new}]}}', True),
+    ],
+)
+def test_a_real_example_is_taken_only_as_part_of_the_answer(generate, people, text, is_taken):
+    real = pd.concat([people.head(20), pd.DataFrame([ROW])])
+    shown = real.to_dict("records")[0]
+    answer = reply(text.format(shown=json.dumps(shown), new=SEEN))
+    made = generate(1, answer, real=real, plain=True)
+    assert made.to_dict("records") == [shown if is_taken else ROW]
 
 
 def test_a_reply_has_a_limit_that_suits_its_rows_and_grows_for_reasoning(generate, server):

@@ -16,7 +16,7 @@ from tableleak.generators.examples import Examples, ShownExamples
 from tableleak.generators.fields import Category, Field
 from tableleak.generators.options import Count, NonNegative, Seconds
 from tableleak.generators.prompts import Design, Prompt
-from tableleak.generators.replies import answered_rows
+from tableleak.generators.replies import Record, answered_rows
 from tableleak.io.sources import source_name
 from tableleak.schema import Table
 
@@ -66,20 +66,27 @@ class InContextGenerator(ShownExamples):
         # A token has at least one byte, so the longest example as JSON bounds a row like it.
         rows = (json.dumps(row, ensure_ascii=False) for row in batch.to_dict("records"))
         row_tokens = max(len(row.encode()) for row in rows)
+        shown = {self._cells(row) for row in batch.to_dict("records")}
+
+        def is_new(record: Record) -> bool:
+            return None not in (cells := self._cells(record)) and cells not in shown
+
         for _ in range(_TRIES):
             count = min(most, wanted - made)
             tokens = count * row_tokens + self._spare_tokens
             reply = self.chat.ask(self._prompt.messages(batch, count), self._prompt.shape(), tokens)
-            records = answered_rows(reply.text, self.domain.names, reply.is_cut_off)
+            records = answered_rows(reply.text, self.domain.names, reply.is_cut_off, is_new)
             if reply.is_cut_off:
                 most = max(1, count // 2)
             if reply.is_cut_off and not records:
                 self._spare_tokens = min(4 * self._spare_tokens, _MOST_SPARE_TOKENS)
                 faults["the reply was cut off before its first row (see --max-tokens)"] += 1
             elif not records:
-                faults[reply.fault or "the reply held no JSON rows"] += 1
+                faults[
+                    reply.fault or "the reply held no JSON rows that were clearly its answer"
+                ] += 1
             for record in records:
-                cells = [_cell(field, record) for field in self.domain.fields]
+                cells = self._cells(record)
                 if None in cells:
                     name = self.domain.names[cells.index(None)]
                     faults[f"{name!r} was missing or had a value that it cannot hold"] += 1
@@ -92,6 +99,9 @@ class InContextGenerator(ShownExamples):
                 f"{_TRIES} tries gave no usable row: most often, {faults.most_common(1)[0][0]}. "
                 "Choose another model or a lower --batch-size."
             )
+
+    def _cells(self, record: dict[Any, Any]) -> tuple[str | None, ...]:
+        return tuple(_cell(field, record) for field in self.domain.fields)
 
 
 def _cell(field: Field, record: dict[str, Any]) -> str | None:
