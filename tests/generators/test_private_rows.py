@@ -1,14 +1,19 @@
 """No row may change how another is read, or the privacy budget would mean nothing."""
 
 import json
+from collections import Counter
+from contextlib import suppress
 
 import pandas as pd
 import pyreadstat
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tableleak.errors import InputError
 from tableleak.generators.declared import read_schema
 from tableleak.generators.private_rows import private_cells
+from tableleak.io.known import known_delimited
 from tableleak.schema import Reading
 
 COLUMNS = {
@@ -61,6 +66,21 @@ def test_one_row_of_a_file_changes_no_other(saved, usual, odd, options):
     assert len(alone) == 199 and all(alone[0]) and alone[0][2] == "1955-02-01"
     assert read(saved(header + rows + odd + b"\n"), **options)[:199] == alone
     assert read(saved(header + odd + b"\n" + rows), **options)[-199:] == alone
+
+
+ROWS = st.sampled_from(["clerk,1,", 'clerk,1,5"', '"clerk",2,"a\nb"', '"clerk,3",4,"\n"'])
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(ROWS, max_size=5), st.text('a,"', max_size=7), st.integers(0, 5))
+def test_a_row_with_any_quotes_takes_no_other_with_it(rows, odd, place):
+    def cells(rows):
+        text = "\n".join(["job,pay,born", *rows, ""])
+        return Counter(map(tuple, known_delimited(text.encode(), None, COLUMNS, "").to_numpy()))
+
+    with suppress(InputError):
+        before, after = cells(rows), cells([*rows[:place], odd, *rows[place:]])
+        assert before <= after and after.total() <= before.total() + 1
 
 
 def test_the_last_row_is_not_taken_for_the_total_of_the_others(saved):
@@ -126,6 +146,7 @@ def test_the_notice_counts_the_rows_and_quotes_none(saved, caplog):
         ("job,pay,born\nclerk,1,31/01/1990\n", "No row .* 'born' cannot be read without --dates"),
         ("job,pay,born\n1,clerk,1,1990-01-01\n", "No row .* do not match the header"),
         ('job,pay,born\n"pilot,1,\nclerk,1,\n', "stray quote"),
+        ('job,pay,born\nclerk,1,\n"pilot,1,\nclerk,1,\nclerk",1,\n', "stray quote"),
         ("pilot,1,\nclerk,1,\n", "No header"),
         ("job,pay\npilot,1\n", "'born', which is not a column"),
         ("job,pay,born,more\npilot,1,,\n", "'more' is in only one"),

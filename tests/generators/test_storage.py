@@ -2,6 +2,7 @@ import itertools
 import stat
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +10,11 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from safetensors import safe_open  # noqa: E402
+from safetensors.torch import save_file  # noqa: E402
 
 from tableleak.errors import InputError  # noqa: E402
-from tableleak.generators import load_generator, make_generator, storage, training  # noqa: E402
+from tableleak.generators import first_stage, load_generator, make_generator, storage, training  # noqa: E402
+from tableleak.generators.domain import Domain  # noqa: E402
 from tableleak.progress import listening  # noqa: E402
 
 STORED = Path(__file__).parent / "stored"
@@ -48,7 +51,7 @@ def test_a_stored_checkpoint_of_format_1_opens():
     assert "weights/lm_head.weight" in tensors
 
 
-def test_a_stored_private_run_of_format_1_resumes(tmp_path):
+def test_a_stored_private_run_of_format_1_resumes_and_claims_nothing(tmp_path):
     columns = {
         "row": {"kind": "identifier"},
         "age": {"kind": "number", "low": 0, "high": 120, "blanks": True},
@@ -66,6 +69,20 @@ def test_a_stored_private_run_of_format_1_resumes(tmp_path):
         generator = make_generator(**options, checkpoint=path).fit(real, seed=0)
     assert generator.epochs == 2
     assert not any(stage.startswith("Learning the schema") for stage in stages)
+    assert generator.budget is None
+    # By now the checkpoint is in today's format, and so is a saved model.
+    again = make_generator(**options, checkpoint=path).fit(real, seed=0)
+    again.save(tmp_path / "model")
+    for own in (again, load_generator(tmp_path / "model")):
+        [told] = own.scope.sentences(own.budget, 40)
+        assert "no privacy guarantee" in told and "0.1.0" in told
+
+
+def test_a_private_model_of_format_1_claims_nothing(tmp_path, monkeypatch):
+    facts, weights = storage.read(STORED / "model-1.safetensors", "model")
+    monkeypatch.setitem(storage.FORMATS, "model", ("1",))
+    storage.write(tmp_path / "m", "model", facts | {"budget": {"epsilon": 8}}, weights)
+    assert load_generator(tmp_path / "m").budget is None
 
 
 def test_other_files_are_refused(tmp_path, monkeypatch):
@@ -79,17 +96,19 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("seconds", [0, 60], ids=["within an epoch", "after an epoch"])
-@pytest.mark.parametrize("kind", ["validated", "dropout", "private"])
+@pytest.mark.parametrize("kind", ["validated", "dropout", "private", "two stages"])
 def test_a_resumed_run_equals_an_unbroken_one(
     people, small, backbones, tmp_path, monkeypatch, seconds, kind
 ):
     monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", seconds)
+    monkeypatch.setattr(first_stage, "_REDRAWN_ROWS", 200)
     age = {"kind": "number", "low": 0, "high": 120}
     schema = {"format": 1, "public": True, "rows": 120, "columns": {"age": age}}
     options = {
         "validated": {"max_epochs": 5, "patience": 1},
         "dropout": {"epochs": 3, "backbone": backbones["gpt2"], "lora": 2},
         "private": {"epochs": 3, "epsilon": 8, "schema": schema},
+        "two stages": {"epochs": 3, "epsilon": 8},
     }[kind] | (small | {"batch_size": 32})
     real, path, whole, rest = people[["age"]], tmp_path / "run", [], []
     with listening(lambda stage, done: whole.append(stage)):
@@ -131,23 +150,48 @@ def test_a_stored_model_of_format_2_opens_with_its_rules_and_histories():
     assert made["pressure"].str.fullmatch(r"\d+/\d+").all() and "<0.5" in set(made["crp"])
 
 
-@pytest.mark.parametrize(("rows", "first"), [("plain", 2), ("redrawn", 1)])
-def test_a_checkpoint_of_format_1_resumes_unless_its_rows_had_no_guarantee(rows, first, tmp_path):
+def resume_stored(rows, path, change=lambda tensors: tensors):
+    """Return the stages of a run from a stored checkpoint, whose tensors may be changed first."""
     real = pd.DataFrame({"age": np.arange(200) % 40 + 20, "job": ["clerk", "nurse"] * 100})
-    path, stages = tmp_path / "run", []
-    path.write_bytes((STORED / f"{rows}-checkpoint-1.safetensors").read_bytes())
-    options = {"layers": 1, "width": 2, "heads": 1, "epochs": 2, "plain": rows == "plain"}
+    with safe_open(STORED / f"{rows}-checkpoint-1.safetensors", "pt") as file:
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        save_file(change(tensors), path, file.metadata())
+    options, stages = {"layers": 1, "width": 2, "heads": 1, "epochs": 2}, []
     with listening(lambda stage, done: stages.append(stage)):
-        generator = make_generator(**options, checkpoint=path).fit(real, seed=0)
-    assert next(x for x in stages if x.startswith("Training")) == f"Training, epoch {first}"
-    assert any("starts again" in stage for stage in stages) == (rows == "redrawn")
-    assert generator.epochs == 2
-    assert storage.read(path, "checkpoint")[0]["format"] == "2"
+        generator = make_generator(**options, plain=rows == "plain", checkpoint=path)
+        assert generator.fit(real, seed=0).epochs == 2
+    assert storage.read(path, "checkpoint")[0]["format"] == "3"
+    return [stage for stage in stages if stage.startswith("Training")]
 
 
-def test_stored_files_of_the_present_formats_open():
+@pytest.mark.parametrize("rows", ["plain", "redrawn"])
+def test_a_checkpoint_of_format_1_resumes(rows, tmp_path, caplog):
+    assert resume_stored(rows, tmp_path / "run")[0] == "Training, epoch 2"
+    assert ("no privacy guarantee" in caplog.text) == (rows == "redrawn")
+
+
+@pytest.mark.parametrize("spoil", [lambda head: head[1:], lambda head: 300 * head.flip(0)])
+def test_a_checkpoint_with_other_tokens_is_kept_and_not_resumed(spoil, tmp_path, caplog):
+    def change(tensors):
+        return tensors | {"weights/lm_head.weight": spoil(tensors["weights/lm_head.weight"])}
+
+    assert resume_stored("redrawn", tmp_path / "run", change)[0] == "Training, epoch 1"
+    assert storage.read(tmp_path / "run.1", "checkpoint")[0]["format"] == "1"
+    assert "run.1" in caplog.text
+
+
+def test_stored_files_of_later_formats_open():
     made = load_generator(STORED / "model-3.safetensors").sample(60, seed=0)
     assert (made.groupby("patient")["day"].diff().dropna() > pd.Timedelta(0)).all()
     assert (made["left"] - made["day"]).dt.days.between(0, 4).all()
     facts, tensors = storage.read(STORED / "checkpoint-2.safetensors", "checkpoint")
     assert training.State(**facts["state"]).epoch == 1 and "weights/lm_head.weight" in tensors
+    private = load_generator(STORED / "model-4.safetensors")
+    assert private.budget["redraw_rho"] > 0 and private.scope.is_seeded
+    assert [own.labels for own in private.domain.origin.variables] == [
+        (),
+        ((1, "clerk"), (2, "nurse")),
+    ]
+    assert set(private.sample(60, seed=0)["job"]) == {"clerk", "nurse"}
+    facts, _ = storage.read(STORED / "checkpoint-3.safetensors", "checkpoint")
+    assert msgspec.convert(facts["domain"], Domain) == private.domain

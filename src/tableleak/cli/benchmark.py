@@ -46,6 +46,8 @@ def benchmark(
         print(f"\n{releases.head(_RELEASES_SHOWN).to_string(index=False)}\n")
         if len(releases) > _RELEASES_SHOWN:
             print(f"The summaries have {len(releases) - _RELEASES_SHOWN:,} more.")
+    if results.filter(["generator_epsilon", "defense_epsilon"]).notna().any(axis=None):
+        print("An epsilon here is a setting. No table of a grid has a privacy guarantee.")
     print(f"Every figure: {done.table_path}\nSummaries: {done.page_path}")
     if not any_ran:
         raise InputError("No attack ran. The reasons are above.")

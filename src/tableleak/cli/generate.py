@@ -81,6 +81,14 @@ def generate(
     delta: Annotated[
         float | None, option("Differential privacy", "At most 1e-5 by default.", metavar="X")
     ] = None,
+    pretrain: Annotated[
+        str | None,
+        option(
+            "Differential privacy",
+            "The rows to learn first; uniform if the schema is public.",
+            metavar="redraw|uniform",
+        ),
+    ] = None,
     endpoint: Annotated[
         str | None, option("In context", "The server that rows are sent to.", metavar="URL")
     ] = None,
@@ -111,7 +119,7 @@ def generate(
     schema = reading.schema if epsilon else None
     sampling = given(temperature=temperature, tendency=None if tuned else _number(tendency))
     chosen = given(plain=plain or None, epochs=epochs, preset=preset, backbone=backbone)
-    chosen |= given(group=group)
+    chosen |= given(group=group, pretrain=pretrain)
     chosen |= given(lora=lora, batch_size=batch_size, learning_rate=learning_rate)
     chosen |= given(epsilon=epsilon, delta=delta, schema=schema, endpoint=endpoint, model=model)
     chosen |= given(key_variable=key_variable, prompt=prompt, max_tokens=max_tokens)
@@ -170,8 +178,8 @@ def generate(
     for note in describe_notes(made.notes):
         tell(note)
     tell(f"Wrote {len(table):,} rows to {out}" + ("" if tuned else ". Audit it before release."))
-    if budget := getattr(made, "budget", None):
-        print(f"Differentially private: epsilon {budget['epsilon']:.4g}, delta {budget['delta']:g}")
+    if getattr(made, "scope", None) and made.settings.epsilon:
+        print(*made.scope.sentences(made.budget, len(table)), sep="\n")
     if tuning:
         raise typer.Exit(common.EXIT_STATUS[tuning.result.verdict])
 

@@ -33,7 +33,9 @@ def draw_releases(
                     outcomes[draw.key] = {"status": "skipped", "reason": reason}
             if len(outcomes) < len(draws):
                 train = Table.of_values(sample.train, sample.kinds)
-                generator.fit(train, seed=sample.seed(seed, "fit"))
+                # Anyone with the rows could work out a grid's seed, so it keys no private training.
+                is_private = choice.name in ("digits", "text") and choice.options.get("epsilon")
+                generator.fit(train, seed=None if is_private else sample.seed(seed, "fit"))
         except Exception as error:
             return dict.fromkeys(draws, failure(error)) | outcomes
         for draw in (draw for name, draw in draws.items() if name not in outcomes):

@@ -42,6 +42,15 @@ def make_generator(name: str = "digits", /, **options: Any) -> Generator:
     return cast(Generator, factory(**options))
 
 
+def is_ours(generator: object) -> bool:
+    """Tell whether a generator is one of this package's, which take seeds of any length."""
+    return any(
+        own.__module__.startswith(f"{__name__}.")
+        for own in type(generator).__mro__[:-1]
+        if own is not Generator
+    )
+
+
 def load_generator(path: FilePath, **options: Any) -> "LanguageGenerator":
     """Open a saved `digits` or `text` model, with another `device`, `tendency` or `temperature`."""
     return cast("LanguageGenerator", _import("language").LanguageGenerator.load(path, **options))

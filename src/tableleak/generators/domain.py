@@ -1,5 +1,6 @@
 """All that a generator's table may hold, and how it is spelled, as learnt from rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace as evolve
 from decimal import Decimal
 
@@ -114,13 +115,27 @@ def redrawn_domain(
 
     A value that redraw withholds is then not in the vocabulary either.
     """
+    fields = _redrawn_fields(redrawer, redrawer.columns, made, max_decimals)
+    return Domain(fields, rows, origin=_origin(redrawer.form), plan=redrawer.plan)
+
+
+def drawn_domain(redrawer: Redrawer, made: Table, max_decimals: int | None = None) -> Domain:
+    """Return the domain of a finished table of a redrawer, whose columns real rows have too."""
+    fields = _redrawn_fields(redrawer, made.columns, made.frame, max_decimals)
+    plan = Plan(rules=redrawer.rules)
+    return Domain(fields, redrawer.rows, origin=_origin(redrawer.form), plan=plan)
+
+
+def _redrawn_fields(
+    redrawer: Redrawer, columns: Mapping[str, Column], made: pd.DataFrame, max_decimals: int | None
+) -> tuple[AnyField, ...]:
     rules = redrawer.plan.rules.rules
     listed = [rule.column for rule in rules if isinstance(rule, Listed) and not rule.within]
     fields = []
-    for name, column in redrawer.columns.items():
+    for name, column in columns.items():
         levels, is_made_up = _CODES if name in listed else _LEVELS, name in redrawer.makers
         fields.append(_field(name, column, made[name], max_decimals, levels, is_made_up))
-    return Domain(tuple(fields), rows, origin=_origin(redrawer.form), plan=redrawer.plan)
+    return tuple(fields)
 
 
 def _origin(table: Table) -> Origin:

@@ -1,7 +1,7 @@
-"""Differentially private training: DP-SGD with Opacus, on rows that a public schema holds.
+"""Differentially private training: DP-SGD with Opacus, after a first stage on made-up rows.
 
 Neighbouring tables differ by one added or removed row. The sampling rate, the number of steps and
-the noise follow from the schema's declared number of rows, and never from the real one.
+the noise follow from a declared or a noisy number of rows, and never from the real one.
 """
 
 import math
@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from opacus import GradSampleModule
 from opacus.accountants import RDPAccountant
+from opacus.accountants.analysis.rdp import compute_rdp
 from opacus.accountants.utils import get_noise_multiplier
 from opacus.grad_sample import register_grad_sampler
 from opacus.optimizers import DPOptimizer
@@ -26,10 +27,13 @@ from tableleak.generators.codec import Encoded
 from tableleak.generators.sentences import SentenceCodec
 from tableleak.generators.settings import LanguageSettings
 from tableleak.generators.training import Trainer
+from tableleak.privacy import DELTA, Guarantee
 
 _GRADIENT_NUMBERS = {"cpu": 2**23, "cuda": 2**29}  # of per-row gradients, held at once
+_REDRAW_SHARE = 0.85  # of epsilon, which is about three quarters of the cost in zCDP
 _NOISE_STREAM = 1_000  # apart from the keys of every other random stream of a run
 _ORDERS = [1.5, 2.5, 3.5, *range(2, 16), *range(16, 64, 4), 64, 96, 128, 256, 512]
+_FILTER_ORDERS = [1.1, 1.25, 1.75, *_ORDERS, 80, 160, 200, 350, 700, 1024]
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,16 @@ class Budget:
     noise: float
     sample_rate: float
     steps: int
+    redraw_rho: float = 0.0
+    """What the first stage cost, in zCDP. The epsilon and the delta include it."""
 
 
 def plan_budget(settings: LanguageSettings, rows: int) -> Budget:
     assert settings.epsilon and settings.epochs
     steps = math.ceil(rows / settings.batch_size)
     rate, steps = 1 / steps, steps * settings.epochs
+    if settings.pretrain == "redraw":
+        return _budget_after_redraw(settings, rate, steps)
     delta = settings.delta or min(1e-5, 1 / (10 * rows))
     if delta >= 1 / rows:
         raise InputError(
@@ -68,6 +76,36 @@ def plan_budget(settings: LanguageSettings, rows: int) -> Budget:
         accountant = RDPAccountant()
         accountant.history = [(noise, rate, steps)]
         return Budget(float(accountant.get_epsilon(delta, _ORDERS)), delta, noise, rate, steps)
+
+
+def redraw_guarantee(settings: LanguageSettings) -> Guarantee:
+    """Return the part of the budget that a first stage on redrawn rows spends."""
+    assert settings.epsilon
+    return Guarantee.of(_REDRAW_SHARE * settings.epsilon, settings.delta or DELTA)
+
+
+def _budget_after_redraw(settings: LanguageSettings, rate: float, steps: int) -> Budget:
+    """Return the least noise with which both stages together keep to the budget.
+
+    Renyi divergences add up at each order. The rate and the steps follow from the first stage's
+    answers, so the order is settled before, by the budget alone. That makes it a valid filter
+    (Feldman and Zrnic, https://arxiv.org/abs/2008.11193).
+    """
+    assert settings.epsilon
+    first, epsilon = redraw_guarantee(settings), settings.epsilon
+    orders, delta = np.array(_FILTER_ORDERS, float), first.delta - first.threshold_delta
+    allowed = epsilon - np.log1p(-1 / orders) + np.log(delta * orders) / (orders - 1)
+    best = int(np.argmax(allowed / orders))
+    order, left = _FILTER_ORDERS[best], allowed[best] - first.rho * orders[best]
+    if left <= 0:
+        raise InputError("No noise reaches so low an epsilon. Choose a higher one.")
+    # Sampling only lowers the cost, so the noise that would do for whole batches is enough.
+    low, noise = 0.0, math.sqrt(steps * order / (2 * left))
+    while noise - low > noise / 1_000:
+        middle = (low + noise) / 2
+        [cost] = compute_rdp(q=rate, noise_multiplier=middle, steps=steps, orders=[order])
+        low, noise = (low, middle) if cost <= left else (middle, noise)
+    return Budget(epsilon, first.delta, noise, rate, steps, first.rho)
 
 
 @register_grad_sampler(Conv1D)  # type: ignore[untyped-decorator]

@@ -9,10 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tableleak.errors import InputError
-from tableleak.generators import GENERATORS, Generator, make_generator
+from tableleak.generators import GENERATORS, Generator, is_ours, make_generator
 from tableleak.generators.command import CommandGenerator
 from tableleak.generators.options import Seconds, check_options
 from tableleak.io.read import read_cells
@@ -106,6 +107,8 @@ class InProcess(Mechanism):
 
     def __call__(self, data: Dataset, size: int, rng: Seed) -> Made:
         seed = _number(rng)
+        if isinstance(rng, np.random.Generator) and is_ours(self.source):
+            seed = int.from_bytes(rng.bytes(16))  # it keys the noise of a table that is published
         if data.is_linked:
             return Made(self._linked(data.tables, size, seed))
         made = self._in_time(lambda: self._release(data.tables[LONE], size, seed))

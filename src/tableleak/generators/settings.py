@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from tableleak.errors import InputError
 from tableleak.generators.options import Count, Positive, Whole, check_options
+
+Pretraining = Annotated[Literal["uniform", "redraw"], Meta(description="uniform or redraw")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +34,8 @@ class LanguageSettings:
     epsilon: Positive | None = None
     """Train with differential privacy, on this budget."""
     delta: Positive | None = None
+    pretrain: Pretraining | None = None
+    """What a private model learns first. Rows are uniform by default if the schema is public."""
     clip: Positive = 1.0
     tendency: Positive = 1.0
     temperature: Positive = 1.0
@@ -43,6 +49,8 @@ class LanguageSettings:
             and not self.backbone,
             "Delta belongs to private training. Give --epsilon too.": self.delta
             and not self.epsilon,
+            "--pretrain belongs to private training. Give --epsilon too.": self.pretrain
+            and not self.epsilon,
             "Delta must be under 1.": self.delta and self.delta >= 1,
         }
         if faults := [fault for fault, broken in rules.items() if broken]:
@@ -52,6 +60,8 @@ class LanguageSettings:
 _DISTILGPT2 = "distilbert/distilgpt2"
 # Noise is added to every weight, so a private model learns more if it has few.
 _PRIVATE = {"layers": 1, "width": 32, "heads": 2, "epochs": 40, "learning_rate": 0.01}
+# The first stage has taught this one, and the second must not undo that with its noise.
+_AFTER_REDRAW = {"layers": 2, "width": 48, "heads": 2, "epochs": 10, "learning_rate": 0.001}
 # Tables 3 and 4 of "When Tables Leak", and the two libraries' defaults where those are silent.
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "digits": {
@@ -91,7 +101,8 @@ def resolve(generator: str, preset: str | None, options: Mapping[str, Any]) -> L
     if generator == "text":
         chosen.setdefault("backbone", _DISTILGPT2)
     if chosen.get("epsilon"):
-        chosen = ({"epochs": 10} if chosen.get("backbone") else _PRIVATE) | chosen
+        own = _AFTER_REDRAW if chosen.get("pretrain") == "redraw" else _PRIVATE
+        chosen = ({"epochs": 10} if chosen.get("backbone") else own) | chosen
         chosen.setdefault("batch_size", 128)
     if chosen.get("backbone"):
         chosen = {"learning_rate": 1e-3 if chosen.get("lora") else 1e-4, "batch_size": 8} | chosen

@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath, atomic_path
 
-FORMATS = {"model": ("1", "2", "3"), "checkpoint": ("1", "2")}
+FORMATS = {"model": ("1", "2", "3", "4"), "checkpoint": ("1", "2", "3")}
 """The formats that each kind of file is read in. The last is the one that is written."""
 SENSITIVE = "This file is as sensitive as the rows it was trained on. Guard it as you guard them."
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ _COOLING = 0.3  # the learning rate falls to zero over this last share of the ep
 # By `plain`. Redrawn rows are slow to overfit, and waiting longer for them pays in utility.
 _PATIENCE_STEPS = {True: 150, False: 400}
 _PROGRESS = 0.002  # a validation loss that falls by less than this share has stalled
+_CLEARLY_WORSE = 1.05
 _CHECKPOINT_SECONDS = 60
 _TOKENS_AT_ONCE = {"cpu": 2_048, "cuda": 8_192}
 
@@ -35,6 +36,8 @@ class Checkpoint:
     path: Path
     fingerprint: str
     """Of the rows and the options, so that only the same run resumes."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What else the run needs to go on."""
 
     def read(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]] | None:
         if not self.path.exists():
@@ -169,11 +172,14 @@ class Trainer:
             )
             yield losses.view_as(targets).sum(1)
 
-    def _validate(self, rows: Encoded) -> None:
-        state, count = self.state, len(rows.inputs)
+    @torch.no_grad()
+    def _loss(self, rows: Encoded) -> float:
         self.model.eval()
-        with torch.no_grad():
-            loss = sum(float(part.sum()) for part in self.losses(rows, np.arange(count))) / count
+        count = len(rows.inputs)
+        return sum(float(losses.sum()) for losses in self.losses(rows, np.arange(count))) / count
+
+    def _validate(self, rows: Encoded) -> None:
+        state, loss = self.state, self._loss(rows)
         if loss < state.best_loss:
             state.best_loss = loss
             self.best = {
@@ -187,6 +193,27 @@ class Trainer:
             state.cool_from = state.epoch
             state.end = min(state.end, state.epoch + math.ceil(_COOLING * state.epoch))
 
+    def suits(self, tensors: dict[str, torch.Tensor], cells: pd.DataFrame) -> bool:
+        """Tell whether a checkpoint's weights read these cells' tokens as they were taught to.
+
+        Weights that learnt other meanings for them do clearly worse than untrained ones.
+        """
+        stored = {name: tensors.get(f"weights/{name}") for name in self.weights}
+        kept = {
+            n: x for n, x in stored.items() if x is not None and x.shape == self.weights[n].shape
+        }
+        if len(kept) < len(stored):
+            return False
+        rows = self.codec.encode(cells, self._rng(0))
+        untrained, before = (
+            {n: w.detach().clone() for n, w in self.weights.items()},
+            self._loss(rows),
+        )
+        self._restore(kept)
+        after = self._loss(rows)
+        self._restore(untrained)
+        return after <= _CLEARLY_WORSE * before
+
     def _restore(self, weights: dict[str, torch.Tensor]) -> None:
         for name, weight in weights.items():
             self.weights[name].data.copy_(weight)
@@ -197,6 +224,7 @@ class Trainer:
             groups |= {f"{number}:{n}": each for n, each in optimizer.state_dict()["state"].items()}
         tensors = {f"{g}/{name}": x for g, group in groups.items() for name, x in group.items()}
         facts = {"fingerprint": checkpoint.fingerprint, "state": asdict(self.state)}
+        facts |= checkpoint.facts
         storage.write(checkpoint.path, "checkpoint", facts, tensors)
         return time.monotonic()
 

@@ -8,6 +8,7 @@ left out, and noted in the table's origin.
 import csv
 import io
 import json
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
@@ -31,14 +32,35 @@ def known_delimited(data: bytes, encoding: str | None, names: Names, where: str)
             for delimiter in ",;\t|":
                 header = next(csv.reader(lines[top : top + HEAD_ROWS], delimiter=delimiter))
                 if _is_header(header, names):
-                    header, *rows = csv.reader(lines[top:], delimiter=delimiter, strict=True)
+                    header, *rows = _records(lines[top:], delimiter, len(header))
                     return noted(_frame(header, rows), delimiter=delimiter)
     except csv.Error:
         raise InputError(
-            f"There is a stray quote in {where}, so its rows cannot be told apart. Remove it, or "
-            "save the table as Parquet."
+            f"There is a stray quote in {where}, or a cell whose lines could be rows, so its rows "
+            "cannot be told apart. Remove it, or save the table as Parquet."
         ) from None
     raise _no_header(names, where)
+
+
+def _records(lines: list[str], delimiter: str, width: int) -> list[list[str]]:
+    """Return the cells of each row, unless some row's quote may have taken in another row.
+
+    A row may span lines only if none of its later lines could be a row itself, and if every quote
+    of the file is in its proper place, so that none can pair with another row's.
+    """
+    reader, records, start = csv.reader(lines, delimiter=delimiter, strict=True), [], 0
+    for record in reader:
+        if any(line.count(delimiter) >= width - 1 for line in lines[start + 1 : reader.line_num]):
+            raise csv.Error
+        records.append(record)
+        start = reader.line_num
+    ends = re.escape(delimiter) + r"\r\n"
+    cell = rf'(?:"(?:[^"]|"")*+"|[^"{ends}]*+)'
+    if len(records) < len(lines) and not re.fullmatch(
+        f"{cell}(?:[{ends}]{cell})*+", "".join(lines)
+    ):
+        raise csv.Error
+    return records
 
 
 def known_json_lines(data: bytes, encoding: str | None, names: Names, where: str) -> pd.DataFrame:
