@@ -230,7 +230,8 @@ def test_a_preset_sets_what_options_leave_open():
         ({"lora": 8}, "--backbone"),
         ({"width": 30}, "multiple"),
         ({"preset": "great"}, "preset is realtabformer"),
-        ({"epsilon": 1}, "--schema"),
+        ({"epsilon": 1, "pretrain": "uniform"}, "--schema"),
+        ({"pretrain": "redraw"}, "--epsilon"),
         ({"device": "cuda:99"}, "no device"),
     ],
 )
