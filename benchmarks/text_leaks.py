@@ -46,6 +46,10 @@ def surnames(rng):
     return [name.title() for name in zipf(rng, LAST, ROWS, 0.9)]
 
 
+def common_surnames(rng):
+    return [name.title() for name in zipf(rng, LAST[:300], ROWS)]
+
+
 def names(rng):
     return [f"{a.title()} {b}" for a, b in zip(zipf(rng, FIRST, ROWS), surnames(rng), strict=True)]
 
@@ -201,7 +205,7 @@ def leaking(kind, rng):
 
 
 HONEST = {
-    "notes, names and surnames": {"note": notes, "name": names, "surname": surnames},
+    "notes, names and surnames": {"note": notes, "name": names, "surname": common_surnames},
     "identifiers": {"mail": mails, "number": grouped, "call": calls, "address": addresses},
     "structures": {"record": records, "basket": baskets, "place": places, "text": han},
 }

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from tableleak.schema.datasets import LONE, Dataset, Datasets
 
 Seed = int | np.random.Generator
 """A source of noise, or the number that starts one."""
+_MADE_UP = (Event.NEW_IDENTIFIERS, Event.NEW_PEOPLE, Event.NEW_LABELS)
 
 
 class Made(NamedTuple):
@@ -37,7 +38,9 @@ class Made(NamedTuple):
         """Return the real tables with these cells as their release, ready to be audited."""
         # Made-up labels cannot be compared with real ones, so they are checked for copies, as text.
         as_text = (str(note.column) for note in self.notes if note.event is Event.NEW_LABELS)
-        return real.with_release(self.tables, dict.fromkeys(as_text, "text"))
+        release = real.with_release(self.tables, dict.fromkeys(as_text, "text"))
+        made_up = (str(note.column) for note in self.notes if note.event in _MADE_UP)
+        return replace(release, made_up=frozenset(made_up))
 
 
 class Mechanism(ABC):

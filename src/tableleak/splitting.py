@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Floats
+from tableleak.arrays import Floats, Ints
 from tableleak.errors import InputError
 from tableleak.io.arrow import without_unused_categories
 from tableleak.io.origin import origin_of
@@ -18,8 +19,10 @@ from tableleak.schema.features import people
 from tableleak.schema.file import SchemaSource, read_schema_file
 from tableleak.schema.linked import join_people, person_key, read_linked
 from tableleak.schema.links import Frames, find_layout
+from tableleak.schema.load import load_table
 from tableleak.schema.parse import column_key
 from tableleak.schema.reading import Reading
+from tableleak.schema.recurrence import unnamed_people
 from tableleak.schema.table import column_position
 from tableleak.seeds import seeded
 from tableleak.spelling.cells import label_keys
@@ -42,12 +45,15 @@ def split(
     seed: int = 0,
     encoding: str | None = None,
     schema: SchemaSource | None = None,
+    one_row_each: bool = False,
 ) -> Split:
     """Deal a table's rows at random into train, holdout and reference, with cells unchanged.
 
     `holdout` and `reference` are shares of the rows or, with `group`, of the people named in that
     column, whose rows stay together. A `schema` file's person is the default for `group`. Linked
     tables, as a folder or a dict, are split by person, and every part gets the lookup tables whole.
+    With no `group`, rows in which rare values recur together are taken for one person's and stay
+    together too, unless there is `one_row_each`.
 
     A row's part depends on its place and the seed alone, so it stays the same when rows are
     appended. A person's depends on their key and the seed alone, so it also stays the same in any
@@ -64,13 +70,23 @@ def split(
     raw = read_cells(data, "input", encoding)
     count, edges = len(raw), np.array([holdout, holdout + reference])
     if group is None:
-        part = np.digitize(_lots_by_place(count, seed), edges)
+        person = _likely_people(raw, Reading(schema=schema, one_row_each=one_row_each))
+        first_rows = np.unique(person, return_index=True)[1]
+        part = np.digitize(_lots_by_place(count, seed), edges)[first_rows[person]]
     else:
         keys = raw.iloc[:, column_position(list(raw.columns), group, "--group")]
         count, part = int(people(keys).max()) + 1, np.digitize(_lots(keys, seed), edges)
     if not (part == 0).any() or not (part == 2).any():
         raise InputError(f"{count} {'people' if group else 'rows'} are too few to split.")
     return Split(*(_part(raw, np.flatnonzero(part == number)) for number in (2, 0, 1)))
+
+
+def _likely_people(raw: pd.DataFrame, reading: Reading) -> Ints:
+    """Return each row's person. A table that needs options to be typed is still split, by row."""
+    with suppress(InputError):
+        if found := unnamed_people(load_table(raw, reading=reading).without_ignored()):
+            return found.person
+    return np.arange(len(raw))
 
 
 def _part(raw: pd.DataFrame, rows: Any) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from tableleak.attacks.encodings import column_ranks
 from tableleak.attacks.evidence import Evidence, cached
 from tableleak.attacks.learning import CrossFit, Folds, Learner
 from tableleak.attacks.rank_lr import RankLR
-from tableleak.attacks.sums import repeated_sums
+from tableleak.attacks.sums import repeated_ratios, repeated_sums
 from tableleak.attacks.units import converted, nearest_places
 from tableleak.attacks.uses import Use
 from tableleak.kernels.blocks import in_threads, run_blocks
@@ -181,7 +181,19 @@ def _views(evidence: Evidence) -> tuple[Ints, list[list[int]]]:
     for columns, total in repeated_sums(evidence.features, *evidence.rows[:2]):
         views.append(np.unique(total[rows], return_inverse=True)[1])
         sources.append(columns)
+    for columns, logs, reach in repeated_ratios(evidence.features, *evidence.rows[:2]):
+        own = _near_codes(logs[rows], len(evidence.rows.candidates), reach)
+        views, sources = views + own, sources + [columns] * len(own)
     return np.array(views, np.int32), sources
+
+
+def _near_codes(values: Floats, real: int, reach: float) -> list[Ints]:
+    """Return codes by which a value agrees with the nearest real one: always, and within reach."""
+    values = np.where(np.isfinite(values), values.round(12), np.nan)
+    known = np.unique(values[:real][~np.isnan(values[:real])])
+    places = nearest_places(known, values)
+    gaps = np.abs(known[places] - values)
+    return [np.where(gaps <= most, places, len(known)) for most in (np.inf, reach)]
 
 
 def _column_views(evidence: Evidence, feature: Feature, rows: Ints) -> list[Ints]:

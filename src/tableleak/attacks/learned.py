@@ -96,11 +96,11 @@ class Model:
         labels = is_member[rows]
         if labels.all() or not labels.any():
             return np.zeros(len(is_known))
-        leads = _leads(self.attacks[rows].T, labels)
-        weights = discriminant(self.attacks, np.maximum(leads - _DOUBT, 0), self.head_starts)
+        ahead = leads(self.attacks[rows].T, labels)
+        weights = discriminant(self.attacks, np.maximum(ahead - _DOUBT, 0), self.head_starts)
         summed: Floats = self.attacks @ weights
-        (lead,) = _leads(summed[None, rows], labels)
-        if max(lead, np.abs(_leads(self.known.release[:, rows], labels)).max()) < _CLEAR:
+        (lead,) = leads(summed[None, rows], labels)
+        if max(lead, np.abs(leads(self.known.release[:, rows], labels)).max()) < _CLEAR:
             return summed
         # What trees learn without the release is drift. It is held fixed, and is not in the score.
         grow = partial(boost, known=rows, labels=labels, seed=seed % 2**32)
@@ -111,8 +111,8 @@ class Model:
         return result
 
 
-def _leads(signals: Floats | Bytes, labels: Bools) -> Floats:
+def leads(signals: Floats | Bytes, labels: Bools) -> Floats:
     """Return by how many standard errors each row of signals is higher for members."""
     centred = (labels - labels.mean()) / (len(labels) * labels.var()) ** 0.5
-    leads: Floats = (signals * centred).sum(axis=1) / (signals.std(axis=1) + 1e-9)
-    return leads
+    ahead: Floats = (signals * centred).sum(axis=1) / (signals.std(axis=1) + 1e-9)
+    return ahead

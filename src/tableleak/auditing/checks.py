@@ -44,17 +44,17 @@ def holdout_trust(failed: Collection[str]) -> Trust:
     return Trust.PARTLY if Code.OVERLAP in failed or Code.DRIFT in failed else Trust.FULLY
 
 
-def _kept_apart(keys: Ints, side: Bools) -> tuple[Ints, Bools, Floats]:
+def _kept_apart(keys: Ints, side: Bools, share: float) -> tuple[Ints, Bools, Floats]:
     """For each key that repeats: its count, whether it is all on one side, and that chance."""
     keys = pd.factorize(keys)[0]
-    counts, inside, share = np.bincount(keys), np.bincount(keys, side), side.mean()
+    counts, inside = np.bincount(keys), np.bincount(keys, side)
     counts, inside = counts[counts > 1], inside[counts > 1]
     return counts, (inside == 0) | (inside == counts), share**counts + (1 - share) ** counts
 
 
 def overlaps(keys: Ints, side: Bools) -> bool:
     """Whether equal rows lie on both sides more often than a random split would put them there."""
-    _, apart, chances = _kept_apart(keys, side)
+    _, apart, chances = _kept_apart(keys, side, side.mean())
     if chances.sum() - apart.sum() < _SMALLEST_OVERLAP * min(side.sum(), (~side).sum()):
         return False
     return bool(special.bdtr(apart.sum(), len(chances), chances.mean()) < _OVERLAP_LEVEL)
@@ -84,8 +84,12 @@ def drifted_columns(features: Sequence[Feature], pool: Pool, keys: Ints) -> list
     rows, side = pool.rows[pool.first_rows], pool.member_people
     # Duplicate rows that were kept on one side are no drift.
     once = ~pd.Index(keys[rows]).duplicated()
+    share = side[once].mean()
     p_values = {
-        f.name: [*_drift_p_values(f, rows, side), _apart_test(f.codes[rows[once]], side[once])]
+        f.name: [
+            *_drift_p_values(f, rows, side),
+            apart_p_value(f.codes[rows[once]], side[once], share),
+        ]
         for f in features
     }
     level = _DRIFT_LEVEL / max(1, sum(map(len, p_values.values())))
@@ -120,9 +124,12 @@ def _drift_p_values(feature: Feature, rows: Ints, side: Bools) -> list[float]:
     return [_rank_test(placed, side), _bin_test(bins, side), _bin_test(last_digit, side)]
 
 
-def _apart_test(codes: Ints, side: Bools) -> float:
-    """Whether each side has values of its own, as when the holdout's fall off the usual grid."""
-    counts, apart, chances = _kept_apart(codes, side)
+def apart_p_value(codes: Ints, side: Bools, share: float) -> float:
+    """Test whether each side has values of its own, as when the holdout's fall off the usual grid.
+
+    `share` is the chance that a row is on the marked side.
+    """
+    counts, apart, chances = _kept_apart(codes, side, share)
     if counts @ (apart - chances) <= _SMALLEST_DRIFT * len(codes):
         return 1.0
     return float(special.bdtrc(apart.sum() - 1, len(chances), chances.mean()))

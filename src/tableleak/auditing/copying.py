@@ -120,7 +120,7 @@ def _lone_copies(
     others = [MatchRate.of(m, ~run.pool.is_member, run.release_rows) for m, run in pairs]
     theirs = MatchRate.total([*others, ledger.by_chance.get(column, MatchRate())])
     ledger.by_chance[column] = theirs
-    if count.coinciding or not count.train_matched:
+    if count.coinciding or not count.train_matched or not way[0].is_telling:
         return 0
     if not theirs.matches:
         return count.train_matched

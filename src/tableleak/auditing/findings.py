@@ -86,6 +86,7 @@ class Code(StrEnum):
     OVERLAP = "overlap"
     PEOPLE = "people"
     ROLE = "role"
+    UNNAMED = "unnamed people"
     DRIFT = "drift"
     DRIFT_EVERYWHERE = "drift everywhere"
     CODING = "coding"
@@ -103,6 +104,7 @@ class Code(StrEnum):
     COPY_GAP = "copy gap"
     LONE_COPIES = "lone copies"
     REPEATED_ROWS = "repeated rows"
+    EXTREMES = "extremes"
     BEYOND_CHANCE = "beyond chance"
     DISCLOSURE = "disclosure"
     """Only stored results have it. `inference` tests the same model."""
@@ -122,7 +124,14 @@ SEARCHES = (Code.TAIL, Code.GROUP, Code.ORDER, Code.KEPT)
 """The tests that yield a finding only for what is suspect."""
 BOUNDED = (Code.AUC, Code.TPR, Code.COPIES, *CRITERIA)
 """The findings that a pass must bound, and that more rows make clearer."""
-_ONLY_IF_FOUND = (*SEARCHES, Code.LONE_COPIES, Code.REPEATED_ROWS, Code.CLOSENESS, Code.PROVENANCE)
+_ONLY_IF_FOUND = (
+    *SEARCHES,
+    Code.LONE_COPIES,
+    Code.REPEATED_ROWS,
+    Code.EXTREMES,
+    Code.CLOSENESS,
+    Code.PROVENANCE,
+)
 
 
 class Hits(NamedTuple):

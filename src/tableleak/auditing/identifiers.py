@@ -7,8 +7,9 @@ import pandas as pd
 from scipy import special
 
 from tableleak.arrays import Ints
+from tableleak.auditing.disguises import Disguised
 from tableleak.auditing.matching import Matches
-from tableleak.auditing.values import loose_text, match_values
+from tableleak.auditing.values import loose_text, match_values, released_cells
 from tableleak.schema import Column, Kind, LeftOut, Tables
 from tableleak.schema.counters import counts_rows, serial_numbers
 from tableleak.schema.features import people
@@ -100,12 +101,16 @@ def match_identifiers(tables: Tables, rows: Ints) -> dict[str, Matches]:
         if _singles_out(tables, column):
             sought[f"{column.name} (numbers)" if has_words else column.name] = column, False
     numbered = {c.names["synthetic"] for c in tables.columns if c.name in counters}
-    elsewhere = loose_text(tables["synthetic"], numbered) if sought else None
+    if not sought:
+        return {}
+    elsewhere = loose_text(tables["synthetic"], numbered)
+    disguised = Disguised(released_cells(tables["synthetic"], numbered).values())
     return {
         name: match_values(
             real_cells(tables, column, strays).take(rows),
             _cells(tables, column, "synthetic", strays)[: 0 if name in counters else None],
             elsewhere,
+            disguised,
             column.kind,
         )
         for name, (column, strays) in sought.items()

@@ -7,11 +7,15 @@ import numpy as np
 
 from tableleak.arrays import Ints
 from tableleak.auditing.findings import Check, Code
+from tableleak.auditing.forms import has_another_form
 from tableleak.auditing.pooling import habitual
 from tableleak.auditing.protocol import Ledger, Test
+from tableleak.auditing.values import written
 from tableleak.auditing.views import TableView
 from tableleak.schema import Kind
+from tableleak.schema.counters import is_serial
 from tableleak.schema.features import Feature
+from tableleak.spelling.cells import Cells
 
 _STRAY_SHARE = 0.03  # of a release's cells that may be unreadable, or new and all different
 _FEW_STRAYS = 5  # so few odd cells are slips, whatever their share
@@ -52,7 +56,17 @@ def _foreign_columns(view: TableView) -> list[str]:
         ours, theirs = (column.strays[r] / len(tables[r]) for r in ("train", "synthetic"))
         if theirs > 2 * ours + _STRAY_SHARE and column.strays["synthetic"] > _FEW_STRAYS:
             foreign.append(column.name)
-    return [*dict.fromkeys(foreign)]
+    return [*dict.fromkeys([*foreign, *_in_another_form(view)])]
+
+
+def _in_another_form(view: TableView) -> Iterator[str]:
+    """Yield the identifiers and texts that may be real ones under a salt, a key or a mask."""
+    for column in view.tables.columns:
+        if column.kind.is_compared or column.name in view.run.release.made_up:
+            continue
+        ours, theirs = (view.tables[r].frame[column.names[r]] for r in ("train", "synthetic"))
+        if not is_serial(Cells(theirs)) and has_another_form(written(ours), written(theirs)):
+            yield column.name
 
 
 def _is_foreign(feature: Feature, real: Ints, synthetic: Ints) -> bool:

@@ -29,6 +29,8 @@ class Matches:
     """One over the row's number of duplicates, so that sums count distinct rows; 0 to omit it."""
     times: Ints | None = None
     """How many synthetic rows match, where that was counted."""
+    is_telling: bool = True
+    """False where a lone match may well be chance, even if no real rows coincide."""
 
     @property
     def matched(self) -> Bools:
@@ -43,7 +45,8 @@ class Matches:
     def joined(ways: Sequence["Matches"]) -> "Matches":
         """Return the matches of several runs, one after another."""
         parts = zip(*((way.source, way.coincides, way.weight) for way in ways), strict=True)
-        return Matches(*map(np.concatenate, parts))
+        source, coincides, weight = map(np.concatenate, parts)
+        return Matches(source, coincides, weight)
 
     def __or__(self, other: "Matches") -> "Matches":
         source = np.where(self.matched, self.source, other.source)
@@ -86,7 +89,7 @@ def match_rows(
     return {
         "exact": exact,
         "near": near,
-        "close": _close(features, keys, real, synthetic),
+        "close": match_closely(features, keys, real, synthetic),
         "rare_exact": replace(exact, weight=1.0 * (odd & ~exact.coincides)),
         "rare_near": replace(near, weight=1.0 * (odd & ~near.coincides)),
     }
@@ -102,7 +105,7 @@ def _total(hashes: Sequence[Ints]) -> Ints:
     return total
 
 
-def _close(features: Sequence[Feature], keys: Ints, real: Ints, synthetic: Ints) -> Matches:
+def match_closely(features: Sequence[Feature], keys: Ints, real: Ints, synthetic: Ints) -> Matches:
     """Rows that a synthetic row is far nearer to than to any other distinct real row."""
     keys = pd.factorize(keys[real])[0]
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)

@@ -19,11 +19,13 @@ from tableleak.auditing.matching import row_keys
 from tableleak.auditing.options import AuditOptions, chosen_attacks, listed, with_policy
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.repeats import repeats_note, without_repeats
+from tableleak.auditing.texts import RealText, real_texts
 from tableleak.errors import InputError
-from tableleak.schema import Tables
+from tableleak.schema import LeftOut, Tables
 from tableleak.schema.datasets import Datasets
 from tableleak.schema.features import people
 from tableleak.schema.linked import check_named, own_name
+from tableleak.schema.recurrence import unnamed_people
 from tableleak.seeds import seeded
 
 _FEWEST_MAX_ROWS = 100
@@ -52,6 +54,7 @@ class RealRows:
     attacks: list[Attack]
     named: dict[str, Bools]
     """The rows of each group that the user named."""
+    texts: list[RealText]
     attacked: Bools | None = None
     """For refits, the rows of the pool that the attacks score. They are the same in each."""
 
@@ -99,6 +102,9 @@ def _prepare(tables: Tables, options: AuditOptions, seed: int, roles: Sequence[s
     rows, is_member = np.arange(len(order)), order < len(tables["train"])
     pool = Pool(rows, is_member, pd.factorize(_people(tables, roles, order))[0])
 
+    unnamed, pool = _with_unnamed_people(tables, roles, order, pool)
+    has_people = bool(tables.group) or pool.person.max() + 1 < len(pool)
+
     real = replace(tables, tables={r: t for r, t in tables.items() if r != "synthetic"})
     features = stack(real, roles, order)
     keys = row_keys(features, sum(map(len, real.values())))
@@ -108,11 +114,12 @@ def _prepare(tables: Tables, options: AuditOptions, seed: int, roles: Sequence[s
         overlap, pool = checks.check_overlap(pool, keys[rows], bool(tables.group))
         found = [overlap]
     given = pool
-    if pool.has_holdout and not tables.group:
+    if pool.has_holdout and not has_people:
         pool = without_repeats(pool, keys)
         found += repeats_note(len(given) - len(pool))
     if pool.has_holdout:
         drifted = checks.drifted_columns(features, pool, keys)
+    texts = real_texts(real, roles, order, pool)
     told = knowledge(real, features, pool.rows[pool.first_rows], options)
     named = listed(options.get("subgroups", ()))
     return RealRows(
@@ -125,12 +132,35 @@ def _prepare(tables: Tables, options: AuditOptions, seed: int, roles: Sequence[s
         given=given,
         keys=keys[rows],
         has_reference="reference" in real and not checks.overlaps(keys, is_pooled),
-        checks=[*found, *checks.check_roles(real)],
+        checks=[*found, *unnamed, *checks.check_roles(real)],
         drifted=drifted,
         knowledge=told,
         attacks=attacks if "known" in told.assumed else [*attacks, Known(told.known)],
+        texts=texts,
         named={text: named_group(real, text)[order] for text in named},
     )
+
+
+def _with_unnamed_people(
+    tables: Tables, roles: Sequence[str], order: Ints, pool: Pool
+) -> tuple[list[Check], Pool]:
+    """Count rows by the people whom no column names, unless the split has dealt those apart."""
+    columns = {c.name: c for c in tables.schema if c.left_out is not LeftOut.IGNORED}
+    columns = {name: c for name, c in columns.items() if {*roles} <= {*c.names}}
+    if tables.group or not columns:
+        return [], pool
+    sides = (
+        pd.DataFrame({name: tables[role].frame[c.names[role]] for name, c in columns.items()})
+        for role in roles
+    )
+    frame = pd.concat(sides, ignore_index=True)
+    found = unnamed_people(replace(tables["train"], frame=frame, raw=frame, columns=columns))
+    if found is None:
+        return [], pool
+    person = pd.factorize(found.person[order])[0]
+    is_split = np.intersect1d(person[pool.is_member], person[~pool.is_member]).size > 0
+    check = Check(Code.UNNAMED, 1, columns=found.columns, is_note=not is_split)
+    return [check], pool if is_split else replace(pool, person=person)
 
 
 def _people(tables: Tables, roles: Sequence[str], order: Ints) -> Ints:

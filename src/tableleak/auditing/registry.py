@@ -7,6 +7,7 @@ from tableleak.auditing.closeness import Closeness
 from tableleak.auditing.copying import Copies
 from tableleak.auditing.criteria.judging import Criteria
 from tableleak.auditing.exposure import Exposure
+from tableleak.auditing.extremes import Extremes
 from tableleak.auditing.findings import BOUNDED, Check
 from tableleak.auditing.inputs import Inputs
 from tableleak.auditing.kept import KeptColumns
@@ -26,6 +27,7 @@ TESTS: tuple[Test[Any, Any], ...] = (
     Inputs(),
     Response(),
     Copies(),
+    Extremes(),
     Membership(),
     Tails(),
     Groups(),

@@ -1,5 +1,6 @@
 """Matching one column's identifiers or text, however the release spells them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tableleak.arrays import Bools, Floats, Ints
+from tableleak.auditing.disguises import Disguised
 from tableleak.auditing.matching import Matches, match_keys
-from tableleak.schema import Kind, Table
-from tableleak.spelling.cells import UNSPACED, is_filler, label_keys, matches
+from tableleak.schema import Kind, LeftOut, Table
+from tableleak.spelling.cells import UNSPACED, Cells, is_filler, label_keys, matches
 from tableleak.spelling.cells import replace as replace_text
 
 _PASSAGE, _UNSPACED_PASSAGE = 8, 14  # words, and letters of a script without spaces
@@ -19,6 +21,30 @@ _DISTINCTIVE = 7  # letters and digits
 _EDITED = 10, 64  # the lengths of values that still match after one edit
 _FEW_CLASHES = 3  # real values within one edit of another; with more, an edit proves no copy
 _NEAR = 50  # made-up numbers hit real ones that lie so close together
+MANY_LABELS = 50
+"""A category with more labels may hold names, lists or records."""
+
+
+def written(cells: pd.Series) -> list[str]:
+    """Return a column's cells as text, with nothing for a blank."""
+    found = Cells(cells)
+    return [*np.where(found.blank, "", found.spelling.to_numpy(False))[found.codes]]
+
+
+def released_cells(release: Table, without: set[str]) -> dict[str, list[str]]:
+    """Return the release's columns in which real text could stand, stray words included."""
+    cells = {}
+    for name, column in release.columns.items():
+        if name in without or column.left_out is LeftOut.IGNORED:
+            continue
+        if column.kind in (Kind.NUMBER, Kind.DATE):
+            if column.strays.get("synthetic"):
+                cells[name] = written(
+                    release.raw[name].astype("str").where(release.frame[name].isna())
+                )
+        elif not column.kind.is_compared or release.frame[name].nunique() > MANY_LABELS:
+            cells[name] = written(release.frame[name])
+    return {name: own for name, own in cells.items() if any(own)}
 
 
 def loose_text(release: Table, without: set[str]) -> pa.Array:
@@ -38,31 +64,49 @@ def loose_text(release: Table, without: set[str]) -> pa.Array:
     return keys.filter(pc.greater_equal(pc.utf8_length(keys), _DISTINCTIVE))
 
 
-def match_values(real: pd.Series, release: pd.Series, elsewhere: pa.Array, kind: Kind) -> Matches:
+def match_values(
+    real: pd.Series, release: pd.Series, elsewhere: pa.Array, disguised: Disguised, kind: Kind
+) -> Matches:
     """Match real rows whose value is in the release's column or, if distinctive, anywhere in it.
 
     A value also matches by a part that only one real row has: a passage, or all but one letter.
+    And it matches under the usual hashes and encodings.
     """
     codes, keys = label_keys(pd.concat([real, release]) if len(release) else real)
     ours, theirs = codes[: len(real)], codes[len(real) :]
     bare = _bare(keys)
     ids = np.asarray(pa.concat_arrays([bare, elsewhere]).dictionary_encode().indices)
     found = match_keys(ids[ours], np.concatenate([ids[theirs], ids[len(bare) :]]))
+    spelled, distinct = pd.factorize(np.array(written(real), object))
+    found |= replace(found, source=disguised.sources(distinct.tolist())[spelled])
+    is_whole, is_telling = found.matched, True
     if not kind.is_compared and len(release):
-        parts, owner = _passages(keys)
-        found |= _match_parts(parts, ids[owner], ids[ours], ids[theirs], found.weight)
+        passages, shorter = (
+            _match_parts(parts, ids[owner], ids[ours], ids[theirs], found.weight)
+            for parts, owner in _passages(keys)
+        )
+        found |= passages
+        # Where shorter passages coincide, as those of records do, a lone one may be chance.
+        is_telling = not (shorter.coincides.any() and passages.matched.any())
         if _are_far_apart(pc.unique(bare.take(ours))):
             parts, owner = _edits(bare)
             edited = _match_parts(parts, ids[owner], ids[ours], ids[theirs], found.weight)
             found |= replace(edited, coincides=found.coincides)
     if kind is not Kind.TEXT:
-        cores = np.asarray(_core(keys, bare).dictionary_encode().indices)
-        found |= match_keys(cores[ours], cores[theirs])
+        core = _core(keys, bare)
+        cores = np.asarray(core.dictionary_encode().indices)
+        found |= (by_core := match_keys(cores[ours], cores[theirs]))
+        distinct_cores = pc.unique(core.take(ours))
+        is_dense = len(pc.unique(pc.utf8_slice_codeunits(distinct_cores, 2))) < len(distinct_cores)
+        is_telling &= not (is_dense and by_core.matched.any())
         found = replace(found, coincides=found.coincides | _crowded(_numbers(bare)[ours]))
     filled = np.asarray(pc.not_equal(bare, ""))[ours]
     telling = filled & ~is_filler(np.bincount(ids[ours], filled).astype(np.int64))[ids[ours]]
     return Matches(
-        np.where(telling, found.source, -1), found.coincides & telling, found.weight * telling
+        np.where(telling, found.source, -1),
+        found.coincides & telling,
+        found.weight * telling,
+        is_telling=is_telling or bool((is_whole & telling).any()),
     )
 
 
@@ -90,21 +134,22 @@ def _crowded(numbers: Floats) -> Bools:
     return np.isin(numbers, distinct[:-1][gaps <= gaps.min(initial=_NEAR)])
 
 
-def _passages(texts: pa.Array) -> tuple[Ints, Ints]:
-    """Return a hash of each run of words, and the text that it is from."""
+def _passages(texts: pa.Array) -> Iterator[tuple[Ints, Ints]]:
+    """Yield a hash of each run of words with the text that it is from, and then of shorter runs."""
     words = pc.split_pattern_regex(replace_text(texts, UNSPACED, r" \0 "), r"[^\pL\pM\pN]+")
     flat = pc.list_flatten(words)
     is_word = np.asarray(pc.not_equal(flat, ""))
     owner = np.asarray(pc.list_parent_indices(words))[is_word]
     ids = np.asarray(flat.dictionary_encode().indices).astype(np.uint64)[is_word]
     letters = pc.sum(pc.count_substring_regex(texts, UNSPACED)).as_py()
-    length = _UNSPACED_PASSAGE if letters > len(ids) / 2 else _PASSAGE
-    count = max(0, len(ids) - length + 1)
-    hashes = np.zeros(count, np.uint64)
-    for offset in range(length):
-        hashes = pd.util.hash_array(hashes + ids[offset : offset + count] + np.uint64(1))
-    whole = owner[:count] == owner[length - 1 :]
-    return hashes[whole], owner[:count][whole]
+    longest = _UNSPACED_PASSAGE if letters > len(ids) / 2 else _PASSAGE
+    for length in (longest, longest - 2):
+        count = max(0, len(ids) - length + 1)
+        hashes = np.zeros(count, np.uint64)
+        for offset in range(length):
+            hashes = pd.util.hash_array(hashes + ids[offset : offset + count] + np.uint64(1))
+        whole = owner[:count] == owner[length - 1 :]
+        yield hashes[whole], owner[:count][whole]
 
 
 def _are_far_apart(values: pa.Array) -> bool:
@@ -123,7 +168,7 @@ def _edits(values: pa.Array) -> tuple[Ints, Ints]:
     Two values share a hash if one letter was changed, added or dropped. Long values are cut short.
     """
     lengths = np.minimum(np.asarray(pc.utf8_length(values)), _EDITED[1])
-    powers = pd.util.hash_array(np.arange(_EDITED[1]))
+    powers = pd.util.hash_array(np.arange(1, _EDITED[1] + 1))  # The hash of 0 is 0.
     hashes, owners = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
     for length in np.unique(lengths[lengths >= _EDITED[0] - 1]):
         places = np.flatnonzero(lengths == length)

@@ -12,6 +12,7 @@ import pandas as pd
 from tableleak.arrays import Bools, Ints
 from tableleak.attacks import ATTACKS, Attack
 from tableleak.attacks.evidence import consecutive, stack
+from tableleak.attacks.inside import Inside
 from tableleak.auditing.attacking import AttackSetup, Scores, row_budget, score_attacks, set_up
 from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.findings import Check, Code
@@ -20,6 +21,7 @@ from tableleak.auditing.matching import Matches, match_rows, row_keys
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.real import RealRows
 from tableleak.auditing.runs import Run
+from tableleak.auditing.texts import match_inside, stacked_texts
 from tableleak.errors import InputError
 from tableleak.progress import announce
 from tableleak.schema.features import Feature
@@ -117,6 +119,15 @@ class TableView(View):
         self.pool, self.named = real.pool, real.named
         self.candidates = real.pool if real.attacked is None else real.pool.keep(real.attacked)
         self.attacks, self.available = real.attacks, [*ATTACKS.values()]
+        self.numbered = {
+            c.names["synthetic"] for c in self.tables.columns if c.name in self.counters
+        }
+        self.texts = stacked_texts(real.texts, self.tables["synthetic"], self.numbered)
+        if self.texts and real.options.get("attacks") is None:
+            steady = [
+                t for t, own in zip(self.texts, real.texts, strict=True) if not own.is_drifted
+            ]
+            self.attacks = [*self.attacks, Inside(steady)]
         self.checks, self.attacked_features = [*real.checks], self.features
         if "holdout" in real.roles and self.pool.has_holdout:
             self._leave_out_drift()
@@ -125,7 +136,8 @@ class TableView(View):
     def _leave_out_drift(self) -> None:
         drifted = [f.name for f in self.features if f.name in self.real.drifted]
         code = Code.DRIFT_EVERYWHERE if len(drifted) > len(self.features) / 2 else Code.DRIFT
-        self.checks.append(Check(code, len(drifted), columns=drifted))
+        told = [*drifted, *(text.column.name for text in self.real.texts if text.is_drifted)]
+        self.checks.append(Check(code, len(told), columns=told))
         if code is Code.DRIFT:
             self.attacked_features = [f for f in self.features if f.name not in drifted]
 
@@ -161,7 +173,9 @@ class TableView(View):
     @cached_property
     def matched_values(self) -> dict[str, Matches]:
         """The real rows whose identifying value the release has, by column."""
-        return match_identifiers(self.tables, self.real.order[self.pool.rows])
+        whole = match_identifiers(self.tables, self.real.order[self.pool.rows])
+        inside = match_inside(whole, self.real.texts, self.texts, self.pool, self.synthetic)
+        return whole | dict(inside)
 
     @property
     def trained(self) -> Ints:

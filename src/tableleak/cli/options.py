@@ -83,6 +83,7 @@ Encoding = Annotated[
 Schema = Annotated[
     Path | None, option("Reading", "A file that settles what each column is.", metavar="TOML")
 ]
+OneRowEach = Annotated[bool, option("Reading", "Each row is a different person.", "--one-row-each")]
 Scheduler = Annotated[
     str | None, option("Large jobs", "Run on this Dask cluster.", metavar="ADDRESS")
 ]
@@ -121,9 +122,7 @@ def _reading(
         str | None, option("Reading", "The decimal mark, where numbers do not tell.", metavar=".|,")
     ] = None,
     encoding: Encoding = None,
-    one_row_each: Annotated[
-        bool, option("Reading", "Each row is a different person.", "--one-row-each")
-    ] = False,
+    one_row_each: OneRowEach = False,
 ) -> Any:
     from tableleak import schema as model
 

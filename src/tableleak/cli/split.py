@@ -27,6 +27,7 @@ def split(
     overwrite: Annotated[bool, option(None, "Replace an earlier split.", "--overwrite")] = False,
     schema: options.Schema = None,
     encoding: options.Encoding = None,
+    one_row_each: options.OneRowEach = False,
 ) -> None:
     """Split real rows into train, holdout and reference, before training a generator."""
     from tableleak import splitting
@@ -61,7 +62,9 @@ def split(
     else:
         cells = read_linked(data, "input", encodings)
     shares = options.given(holdout=holdout, reference=reference, group=group, seed=seed)
-    parts = splitting.split(cells if linked else cells[""], **shares, schema=schema)
+    parts = splitting.split(
+        cells if linked else cells[""], **shares, schema=schema, one_row_each=one_row_each
+    )
     filled = {}
     for (part, name), path in paths.items():
         rows = getattr(parts, part)[name] if linked else getattr(parts, part)

@@ -88,6 +88,19 @@ def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None
                 f"Does column {columns[0]!r} name people? Its values may each stand for one person "
                 "with several rows, and the data alone cannot tell."
             ), _ask_about_people(columns[0])
+        case Code.UNNAMED if finding.standing is Standing.WITHIN:
+            return (
+                f"Rows that agree in {named(columns, 8)} were taken for one person's, and counted "
+                "together."
+            ), None
+        case Code.UNNAMED:
+            return (
+                f"Rare values of {named(columns, 8)} recur together in both the training table and "
+                "the holdout, so the same people may be in both."
+            ), (
+                "Split the real rows with `tableleak split`, which keeps such rows together, and "
+                "train the generator again. If each row is a different person, pass --one-row-each."
+            )
         case Code.DRIFT if not faults:
             return "No column of the holdout differs from the training table.", None
         case Code.DRIFT | Code.DRIFT_EVERYWHERE:
@@ -102,8 +115,9 @@ def _check(finding: Finding, found: Assessment) -> tuple[str, str | None] | None
                 f"In {named(columns)}, many of the release's values are unlike any real one, so "
                 "copies there would go unseen."
             ), (
-                "Give the release the real tables' labels, units, decimal mark and encoding, or "
-                "leave out what was replaced on purpose with "
+                "Give the release the real tables' labels, units, decimal mark and encoding, and "
+                "number its identifiers afresh. If you know that no value was made from a real "
+                "one, as a hash is, leave these out with "
                 + " ".join(f"--ignore {name!r}" for name in columns)
                 + "."
             )
@@ -126,7 +140,7 @@ def describe_columns(found: Assessment) -> list[ColumnUse]:
         if column.name in found.counters:
             return "left out: it only numbers the rows"
         if not column.kind.is_compared:
-            return "left out of distances; checked for copied values"
+            return "left out of distances; checked for copied values and their parts"
         if column.name in drifted:
             return "left out of the attacks, since it drifted; used to count copies"
         return None

@@ -27,16 +27,17 @@ _COPIES = (Code.COPIES, Code.COPY_GAP, Code.LONE_COPIES, Code.REPEATED_ROWS, Cod
 _TOPICS: dict[str, tuple[Code, ...]] = {
     **{code.capitalize(): (code,) for code in CRITERIA},
     "Membership": _MEMBERSHIP,
-    "Copies": (*_COPIES, Code.ORDER),
+    "Copies": (*_COPIES, Code.ORDER, Code.EXTREMES),
 }
 _OBSTACLES = {
     Code.HOLDOUT: "there is no holdout",
     Code.OVERLAP: "the holdout overlaps the training data",
     Code.PEOPLE: "the same people may be on both sides",
     Code.ROLE: "a column may name people",
+    Code.UNNAMED: "some people seem to have several rows",
     Code.DRIFT: "the holdout differs from the training data",
     Code.DRIFT_EVERYWHERE: "the holdout differs from the training data",
-    Code.CODING: "the release has other labels or units",
+    Code.CODING: "the release has values in another form, which cannot be compared",
     Code.SEEN: "the generator seems to have seen those who were left out",
     Code.FAILED_ATTACK: "an attack failed",
     Code.NO_ATTACK: "no attack could run",
@@ -142,6 +143,8 @@ def _copies(view: Explained, worst: Finding) -> str:
         return f"In {named(worst.columns, 3)}, the release follows the training table row for row."
     if is_fault and worst.code is Code.REPEATED_ROWS:
         return f"The release has {counted(int(worst.estimate.value), 'training row')} many times."
+    if worst.code is Code.EXTREMES:
+        return words.extremes(worst)
     source = view.refits if view.refits and worst.of_refits else view
     if worst.columns and (is_fault or not source.copies):
         count, unit = source.copied_values[worst.columns[0]], "value"

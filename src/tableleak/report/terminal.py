@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tableleak.auditing.figures import CopyCount
+from tableleak.auditing.findings import Code
 from tableleak.report import linked, plain, words
 from tableleak.report.explained import Explained
 from tableleak.report.messages import Topic, texts, without
@@ -51,7 +52,8 @@ def audit_summary(result: Explained) -> RenderableType:
 
 
 def _notes(result: Explained) -> list[str]:
-    checks = (check.message for check in result.checks if check.name in ("reference", "repeats"))
+    noted = ("reference", Code.REPEATS, Code.UNNAMED)
+    checks = (check.message for check in result.checks if check.passed and check.name in noted)
     told = [*words.input_notes(result), *words.sample_note(result), *checks]
     if small := words.small_groups(result):
         more = f", and {len(small) - 4} more kinds" if len(small) > 4 else ""

@@ -15,6 +15,7 @@ from tableleak.report.words import (
     REFIT,
     closeness,
     counted,
+    extremes,
     group_name,
     interval,
     named,
@@ -57,7 +58,14 @@ def explain_verdict(found: Assessment, checks: Sequence[CheckReport]) -> Account
     return Account.of(reasons, [*advice, *_more_people(found)])
 
 
-_UNSOUND = {Code.SEEN, Code.INPUT_IGNORED, Code.SEED_IGNORED, Code.PEOPLE, Code.CODING}
+_UNSOUND = {
+    Code.SEEN,
+    Code.INPUT_IGNORED,
+    Code.SEED_IGNORED,
+    Code.PEOPLE,
+    Code.UNNAMED,
+    Code.CODING,
+}
 _COPIES = (Code.COPIES, Code.COPY_GAP)
 _TESTS = dict.fromkeys(_COPIES, "the copy count") | {
     **{code: code.value for code in CRITERIA},
@@ -265,6 +273,8 @@ def _doubt(
             return _search_result(finding) + unsure, _REPAIR
         case code if code in CRITERIA and finding is criteria.worst(_of(found.findings, code)):
             return (criteria.reason(finding), _REPAIR) if finding.is_signal else None
+        case Code.EXTREMES:
+            return extremes(finding), _REPAIR
         case Code.CLOSENESS:
             return closeness(finding), _REPAIR
         case Code.REPEATED_ROWS:

@@ -60,6 +60,10 @@ def counted(count: int, thing: str) -> str:
     return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
+def people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
 def named(columns: Sequence[str], most: int = 5) -> str:
     listed = ", ".join(map(repr, columns[:most]))
     more = f" and {len(columns) - most} more" if len(columns) > most else ""
@@ -132,6 +136,15 @@ def closeness(finding: Finding) -> str:
     return (
         f"Synthetic rows {how} {whose} more than other real rows do: AUC "
         f"{finding.estimate.value:.2f}, where 0.50 is alike."
+    )
+
+
+def extremes(finding: Finding) -> str:
+    """Return how the release hits values that single people have."""
+    count = int(finding.estimate.value)
+    return (
+        f"The release has the very high or very low value of {people(count)} from the training "
+        f"data, or one too close to it for chance, in {named(finding.columns)}."
     )
 
 

@@ -8,6 +8,7 @@ from tableleak.arrays import Ints
 from tableleak.spelling.cells import Cells, replace
 
 _SERIAL = r"^(?P<before>[^@]*?)0*(?P<number>\d{1,18})(?P<after>[^\d@]*)$"
+_DENSE = 0.2  # of a range
 
 
 def serial_numbers(cells: Cells, least_share: float = 1) -> Ints:
@@ -38,3 +39,9 @@ def counts_rows(cells: Cells) -> bool:
         return False
     steps = np.diff(np.sort(numbers) if numbers.min() <= 1 else numbers)
     return bool((steps == 1).all())
+
+
+def is_serial(cells: Cells) -> bool:
+    """Tell whether values are numbers that fill much of their range, with nothing inside them."""
+    numbers = serial_numbers(cells)
+    return len(numbers) > 1 and len(numbers) >= _DENSE * (np.ptp(numbers) + 1)

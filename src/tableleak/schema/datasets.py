@@ -62,6 +62,8 @@ class Datasets:
     tables: Mapping[str, Tables]
     """The tables that hold people's rows, by name."""
     joins: Joins | None = None
+    made_up: frozenset[str] = frozenset()
+    """The columns of the release whose values tableleak itself has invented."""
 
     def __contains__(self, role: str) -> bool:
         return all(role in own for own in self.tables.values())

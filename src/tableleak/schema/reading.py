@@ -26,7 +26,7 @@ class Reading:
     schema: SchemaSource | None = None
     """A schema file, as `tableleak schema` prints it. The other options outrank it."""
     one_row_each: bool = False
-    """No person has several rows, so `release` does not ask about rows that agree."""
+    """No person has several rows, so rows that agree are not taken for one person's."""
 
     def __post_init__(self) -> None:
         choices = [("--dates", self.dates, ("dmy", "mdy")), ("--decimal", self.decimal, (".", ","))]

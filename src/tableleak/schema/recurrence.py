@@ -1,19 +1,21 @@
 """Finds rows that are probably one person's, though no column is known to name people.
 
-A guarantee by row is worthless to somebody with many rows. Grouping such rows by looking at the
-others would itself read them past the gate, so the user is asked instead.
+A split and an audit keep such rows together. A release asks the user instead, since grouping rows
+by looking at the others would read them past the gate.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Bools
+from tableleak.arrays import Bools, Ints
 from tableleak.errors import InputError
 from tableleak.schema.column import Kind, Role
 from tableleak.schema.features import joint_codes
 from tableleak.schema.table import Table
+from tableleak.spelling.cells import is_filler
 from tableleak.spelling.numbers import as_floats
 from tableleak.spelling.precision import significant_digits
 
@@ -44,6 +46,38 @@ def refuse_unnamed_people(table: Table) -> None:
         "says whose each row is with --group, and add one if there is none. If each row really is "
         "a different person, pass --one-row-each."
     )
+
+
+class Unnamed(NamedTuple):
+    """People whom no column names."""
+
+    columns: list[str]
+    person: Ints
+    """Each row's person, from 0 up."""
+
+
+def unnamed_people(table: Table) -> Unnamed | None:
+    """Return whose each row seems to be, if people have several and nobody has said so.
+
+    Rows that are equal throughout are repeats of one row, and no sign of a history.
+    """
+    if table.group is not None or table.one_row_each:
+        return None
+    compared = [name for name, kind in table.kinds.items() if kind.is_compared]
+    if len(compared) < 2:
+        return None
+    is_first = ~table.frame[compared].duplicated().to_numpy()
+    distinct = table if is_first.all() else table.take(np.flatnonzero(is_first))
+    if not (names := recurring_columns(distinct)):
+        return None
+    rows = _Recurrences(table)
+    # Rows without any value that singles somebody out, such as those with zeros, stay apart.
+    is_marked = np.zeros(len(table), bool)
+    for name in (name for name in names if name in rows.fine):
+        counts = np.bincount(rows.codes[name] + 1)[1:]
+        is_marked |= np.append(~is_filler(counts) | rows.is_precise(name), False)[rows.codes[name]]
+    joint = joint_codes(*(rows.codes[name] for name in names))
+    return Unnamed(names, pd.factorize(np.where(is_marked, joint, -1 - np.arange(len(table))))[0])
 
 
 def recurring_columns(table: Table) -> list[str]:

@@ -12,7 +12,7 @@ from tableleak.arrays import Bools, Ints
 from tableleak.attacks.evidence import stack
 from tableleak.auditing.attacking import row_budget
 from tableleak.auditing.checks import check_roles
-from tableleak.auditing.findings import Tolerance
+from tableleak.auditing.findings import Code, Tolerance
 from tableleak.auditing.options import REFIT_SHARE, AuditOptions
 from tableleak.auditing.real import RealRows, prepare_real
 from tableleak.auditing.repeats import is_repeat, repeats_note
@@ -91,6 +91,7 @@ def plan_refits(
         attacked &= own.pool.some_people(own.rng, members=most, others=0)
         checks = check_roles(tables, [np.flatnonzero(is_member), np.flatnonzero(~is_member)])
         notes = repeats_note(len(own.order) - len(own.pool))
+        notes += [check for check in own.checks if check.code is Code.UNNAMED]
         real[name] = replace(own, attacked=attacked, checks=[*checks, *notes])
     return RefitPlan(data, train, real, parts, options)
 
@@ -108,7 +109,7 @@ def _without_repeats(
     person of each row of the training table.
     """
     pool, person = real.pool, real.pool.person
-    if group is None:
+    if group is None and len(pool.first_rows) == len(pool):
         repeats = is_repeat(features, real.keys, pool.rows)
         _, first, keys = np.unique(real.keys, return_index=True, return_inverse=True)
         person = pd.factorize(np.where(repeats, first[keys], pool.rows))[0]
