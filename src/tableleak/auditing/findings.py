@@ -111,6 +111,7 @@ class Code(StrEnum):
     SINGLING_OUT = "singling out"
     LINKABILITY = "linkability"
     INFERENCE = "inference"
+    UNTESTABLE = "untestable"
     CLOSENESS = "closeness"
     SEEN = "seen"
     REPEATS = "repeats"

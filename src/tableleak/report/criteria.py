@@ -15,7 +15,7 @@ def worst(findings: Iterable[Finding]) -> Finding | None:
     """Return the finding that says most against a release. A part of the people must stand out."""
 
     def rank(f: Finding) -> tuple[int, bool, bool, float]:
-        is_part = bool(f.group) and f.margin is None
+        is_part = f.margin is None
         return _ORDER.index(f.standing), is_part, not f.is_significant, -f.estimate.low
 
     return min(findings, key=rank, default=None)

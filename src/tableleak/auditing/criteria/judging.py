@@ -1,17 +1,30 @@
 """Each method's hits on training rows, set against those on rows that the generator never saw."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tableleak.arrays import Bools
 from tableleak.auditing.checks import Trust
-from tableleak.auditing.criteria.methods import Attempt, attempt_all
+from tableleak.auditing.criteria.methods import OTHER_UNIQUES, Attempt, attempt_all
 from tableleak.auditing.disclosure import attribute_disclosure, mean_disclosure
 from tableleak.auditing.figures import Disclosure
-from tableleak.auditing.findings import ALPHA, CRITERIA, SUSPECT, Finding, Tolerance, adjusted
+from tableleak.auditing.findings import (
+    ALPHA,
+    CRITERIA,
+    SUSPECT,
+    Check,
+    Code,
+    Finding,
+    Hits,
+    Standing,
+    Tolerance,
+    adjusted,
+    worst_standing,
+)
 from tableleak.auditing.protocol import Ledger, Test
 from tableleak.auditing.views import TableView
 from tableleak.errors import InputError
@@ -22,6 +35,8 @@ from tableleak.stats.intervals import difference, proportion
 from tableleak.stats.recurrence import error_factor
 
 _MOST_SUSPECTS = 8  # classes that are listed for a criterion; the worst come first
+_MOST_SETS = 3  # of other columns, likewise
+_SURE = 3  # standard errors by which the hits on a copied table may fall short
 
 
 class Tried(NamedTuple):
@@ -57,7 +72,9 @@ class Criteria(Test[TableView, Tried]):
         attempts = attempt_all(view.features, told, pool, view.synthetic, models, view.labels, rng)
         return Tried(pool.member_people, attempts, disclosure)
 
-    def judge(self, seen: Sequence[Tried], level: float, ledger: Ledger) -> Iterator[Finding]:
+    def judge(
+        self, seen: Sequence[Tried], level: float, ledger: Ledger
+    ) -> Iterator[Finding | Check]:
         by_column = zip(*(each.disclosure for each in seen), strict=True)
         disclosure = [mean_disclosure(runs) for runs in by_column]
         ledger.explanation = replace(ledger.explanation, disclosure=disclosure)
@@ -65,62 +82,113 @@ class Criteria(Test[TableView, Tried]):
             yield from _findings(seen, ledger.tolerance, level / len(CRITERIA))
 
 
-def _findings(seen: Sequence[Tried], tolerance: Tolerance, level: float) -> Iterator[Finding]:
+def _findings(
+    seen: Sequence[Tried], tolerance: Tolerance, level: float
+) -> Iterator[Finding | Check]:
     """Yield each criterion's findings, which have this level.
 
-    Those over all people are always there. Of the parts, there are the suspect ones and the most
-    telling class of each column.
+    A criterion that the training table itself would not fail is not cleared, and gets a note.
     """
     alike: dict[tuple[object, ...], list[tuple[Attempt, Bools]]] = {}
     for run in seen:
         for attempt in run.attempts:
             alike.setdefault(attempt[:4], []).append((attempt, run.is_member))
-    found = [finding for same in alike.values() if (finding := _measure(same, tolerance))]
+    counted = [each for same in alike.values() if (each := _Counted.of(same))]
     for code in CRITERIA:
-        own = [finding for finding in found if finding.code is code]
-        best: dict[tuple[str, str], Finding] = {}
-        for finding in sorted((_adjusted(f, level / len(own)) for f in own), key=_weakness):
-            best.setdefault(("".join(finding.columns), finding.group), finding)
-        suspects, columns = 0, set()
-        for (column, group), finding in best.items():
-            is_suspect = bool(group) and (finding.p or 0) <= SUSPECT and suspects < _MOST_SUSPECTS
+        own = [each for each in counted if each.first.code is code]
+        # The other sets of columns are many, so together they have half of the level.
+        sizes = Counter(each.is_search for each in own)
+        levels = [level / len(sizes) / sizes[each.is_search] for each in own]
+        pairs = [*zip(own, levels, strict=True)]
+        found = [*_telling(each.finding(tolerance, share) for each, share in pairs)]
+        at_worst = (each.at_worst(tolerance, share) for each, share in pairs)
+        if worst_standing(found) is not Standing.WITHIN or Standing.PAST in at_worst:
+            yield from found
+        else:
+            yield Check(Code.UNTESTABLE, 1, code.value, is_note=True)
+
+
+def _telling(found: Iterable[Finding]) -> Iterator[Finding]:
+    """Yield the findings over all people, the suspect parts and the most telling of each column."""
+    best: dict[tuple[tuple[str, ...], str], Finding] = {}
+    for finding in sorted(found, key=_weakness):
+        best.setdefault((tuple(finding.columns), finding.group), finding)
+    suspects, sets, columns = 0, 0, set()
+    for (column, group), finding in best.items():
+        is_suspect = (finding.p or 0) <= SUSPECT
+        if finding.concerns == OTHER_UNIQUES:
+            sets += 1
+            is_listed = sets <= (_MOST_SETS if is_suspect else 1)
+        elif group:
             suspects += is_suspect
-            if not group or is_suspect or column not in columns:
-                yield finding
-            columns |= {column} if group else set()
+            is_listed = (is_suspect and suspects <= _MOST_SUSPECTS) or column not in columns
+            columns.add(column)
+        else:
+            is_listed = True
+        if is_listed:
+            yield finding
 
 
-def _measure(same: Sequence[tuple[Attempt, Bools]], tolerance: Tolerance) -> Finding | None:
-    """Return one method's gap, with a p-value that is not yet adjusted."""
-    first = same[0][0]
-    tried, hit = (np.array([getattr(each, part) for each, _ in same]) for part in ("tried", "hit"))
-    is_member = np.array([own for _, own in same])
-    ours, theirs = tried & is_member, tried & ~is_member
-    hits, count, false, others = (int(x.sum()) for x in (hit & ours, ours, hit & theirs, theirs))
-    if not (count and others):
-        return None
-    gap = difference(proportion(hits, count), proportion(false, others))
-    gap = gap.stretched(error_factor(1.0 * hit, ours, theirs), -1, 1)
-    widest = tolerance.group_gap if first.group else tolerance.gap
-    # However few the hits, members may not have them far more often than others do.
-    limit = min(widest, (tolerance.tail_ratio - 1) * (false + 1) / others)
-    return Finding(
-        first.code,
-        gap,
-        limit,
-        top_p_value(hits, false, count, others) if gap.value > 0 else 1.0,
-        first.method,
-        [first.column] if first.column else [],
-        margin=widest - limit,
-        group=first.group,
-        people=[round(number / len(same)) for number in (hits, count, false, others)],
-    )
+class _Counted(NamedTuple):
+    """One method's hits over all runs."""
 
+    first: Attempt
+    hits: Hits
+    widening: float
+    """Of the interval, since people recur from run to run."""
+    runs: int
+    copied: Bools
 
-def _adjusted(finding: Finding, level: float) -> Finding:
-    """Adjust a p-value. A part of the people must be bounded for a pass only if it is suspect."""
-    p = adjusted(finding.p or 0.0, level)
-    return replace(finding, p=p, margin=None if finding.group and p > SUSPECT else finding.margin)
+    @classmethod
+    def of(cls, same: Sequence[tuple[Attempt, Bools]]) -> Self | None:
+        attempts, is_member = [each for each, _ in same], np.array([own for _, own in same])
+        tried, hit = np.array([a.tried for a in attempts]), np.array([a.hit for a in attempts])
+        ours, theirs = tried & is_member, tried & ~is_member
+        hits = Hits(*(int(x.sum()) for x in (hit & ours, ours, hit & theirs, theirs)))
+        if not (hits.members and hits.others):
+            return None
+        copied = np.concatenate([each.at_worst for each in attempts])
+        return cls(attempts[0], hits, error_factor(1.0 * hit, ours, theirs), len(same), copied)
+
+    @property
+    def is_search(self) -> bool:
+        return self.first.method == OTHER_UNIQUES
+
+    def finding(self, tolerance: Tolerance, level: float) -> Finding:
+        """Return the gap. That of a part or of a search must be bounded only if it is suspect."""
+        first, (hits, count, false, others) = self.first, self.hits
+        gap = difference(proportion(hits, count), proportion(false, others))
+        p = adjusted(top_p_value(hits, false, count, others) if gap.value > 0 else 1.0, level)
+        widest = tolerance.group_gap if first.group else tolerance.gap
+        # However few the hits, members may not have them far more often than others do.
+        limit = min(widest, (tolerance.tail_ratio - 1) * (false + 1) / others)
+        if first.code is Code.INFERENCE:  # Its gap counts as a share of what was left to gain.
+            limit = min(limit, widest * (1 - false / others))
+        margin: float | None = widest - limit
+        if p > SUSPECT and (first.group or self.is_search):
+            margin = None
+        elif p <= SUSPECT and first.code is Code.INFERENCE and gap.value > limit:
+            margin = 0.0
+        return Finding(
+            first.code,
+            gap.stretched(self.widening, -1, 1),
+            limit,
+            p,
+            first.method,
+            [*first.columns],
+            margin=margin,
+            group=first.group,
+            people=[round(number / self.runs) for number in self.hits],
+        )
+
+    def at_worst(self, tolerance: Tolerance, level: float) -> Standing | None:
+        """Return the standing that a release which is the training table would surely reach."""
+        if not len(self.copied):
+            return None
+        rate = self.copied.mean()
+        least = max(0, rate - _SURE * (2 * rate * (1 - rate) / len(self.copied)) ** 0.5)
+        hits = self.hits._replace(members_hit=int(least * self.hits.members))
+        return self._replace(hits=hits).finding(tolerance, level).standing
 
 
 def _weakness(finding: Finding) -> tuple[bool, bool, float]:

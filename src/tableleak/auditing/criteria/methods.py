@@ -1,14 +1,16 @@
-"""Each way of attacking one person, as a hit or a miss for every real row. No label is used."""
+"""Each way of attacking one person, as a hit or a miss that does not rest on any label."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tableleak.arrays import Bools, Ints
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.attacks import Evidence, Parts
 from tableleak.attacks.encodings import ranked
+from tableleak.auditing.criteria.uniques import replicated_uniques
 from tableleak.auditing.disclosure import closeness_of
 from tableleak.auditing.findings import Code
 from tableleak.auditing.groups import column_groupings
@@ -24,9 +26,11 @@ UNIQUES, LINKAGE, CAP, DISCO, MODEL = (
     "DiSCO",
     "model",
 )
+OTHER_UNIQUES = "uniques in other columns"
 UNIQUE_PEOPLE = "unique in the known columns"
 ANSWERED = "given one answer"
 _NEAREST = 3  # real rows; a link is right if the person's is one of them
+_TRIED_COPIES = 300  # members whose links are followed in a release that is the training table
 _MOST_CLASSES = 40  # of a column; each costs the others significance
 _FIFTHS, _TWENTIETHS = 5, 20  # bands; of finer ones than fifths, only the outermost say more
 
@@ -36,11 +40,14 @@ class Attempt(NamedTuple):
 
     code: Code
     method: str
-    column: str
+    columns: tuple[str, ...]
     group: str
-    """The class of `column`, or other part of the people, that was tried. Empty for all."""
+    """The class of the column, or other part of the people, that was tried. Empty for all."""
     tried: Bools
     hit: Bools
+    at_worst: Bools
+    """The hits on some of the members, had the release been the training table itself.
+    It is empty where that was not tried."""
 
 
 def attempt_all(
@@ -59,33 +66,49 @@ def attempt_all(
     known = [f for f in features if f.name in told.known]
     rest = [f for f in features if f.name not in told.known]
     rows, synthetic = pool.rows[pool.first_rows], rng.permutation(synthetic)
+    members, copied = pool.member_people, rng.permutation(pool.rows[pool.is_member])
     everyone, found = np.ones(len(rows), bool), []
-    lookup = _Lookup(known, rows, synthetic, rng) if known else None
-    if lookup:
-        hit = lookup.is_unique & (lookup.matches > 0)
-        found.append(Attempt(Code.SINGLING_OUT, UNIQUES, "", "", everyone, hit))
-        found.append(Attempt(Code.SINGLING_OUT, UNIQUES, "", UNIQUE_PEOPLE, lookup.is_unique, hit))
-    if lookup and rest:
-        sources = _nearest(rest, lookup.linked, rows, _NEAREST, (rows, synthetic))
-        hit = (sources == rows[:, None]).any(axis=1)
-        found.append(Attempt(Code.LINKABILITY, LINKAGE, "", "", everyone, hit))
+
+    def lookups(given: Sequence[Feature]) -> tuple[_Lookup, _Lookup]:
+        """Return the lookups in the release, and those of members in the training table."""
+        return _Lookup(given, rows, synthetic, rng), _Lookup(given, rows[members], copied, rng)
+
+    usual = lookups(known) if known else None
+    if usual:
+        is_unique = usual[0].is_unique
+        hit, alone = is_unique & (usual[0].matches > 0), is_unique[members]
+        for group, tried in (("", everyone), (UNIQUE_PEOPLE, is_unique)):
+            worst = alone[tried[members]]
+            found.append(Attempt(Code.SINGLING_OUT, UNIQUES, (), group, tried, hit, worst))
+    # An attacker who was declared knows no other column, but may use only some of theirs.
+    usable = features if "known" in told.assumed else known
+    for names, is_unique, is_matched in replicated_uniques(usable, rows, synthetic):
+        if {*names} != {*told.known}:
+            hits = is_unique & is_matched, is_unique[members]
+            found.append(Attempt(Code.SINGLING_OUT, OTHER_UNIQUES, names, "", everyone, *hits))
+    if usual and rest:
+        hits = (
+            usual[0].links_back(rest, rows, len(rows)),
+            usual[1].links_back(rest, rows, _TRIED_COPIES),
+        )
+        found.append(Attempt(Code.LINKABILITY, LINKAGE, (), "", everyone, *hits))
     for target in (f for f in rest if f.name in told.sensitive):
         # For a declared column and no declared attacker, the worst case is one who knows the rest.
         others = [f for f in features if f is not target and told.assumed == ["known"]]
-        if not (own := _Lookup(others, rows, synthetic, rng) if others else lookup):
+        if not (own := lookups(others) if others else usual):
             continue
-        is_right, is_answered = own.attributions(target)
+        scale, column = closeness_of(target, rows), (target.name,)
+        is_right, worst = (lookup.is_right(*scale) for lookup in own)
         # Having an answer at all shows membership. Only its being right is an inference.
-        answered = is_answered, is_answered & is_right
-        found.append(Attempt(Code.INFERENCE, DISCO, target.name, ANSWERED, *answered))
-        hits = {CAP: is_right}
-        hits |= {MODEL: models[target.name][rows]} if target.name in models else {}
+        is_answered = own[0].has_one_answer(*scale)
+        answered = is_answered, is_answered & is_right, worst[:0]
+        found.append(Attempt(Code.INFERENCE, DISCO, column, ANSWERED, *answered))
+        methods = {CAP: is_right}
+        methods |= {MODEL: models[target.name][rows]} if target.name in models else {}
         parts = [("", everyone), *_classes(target, rows, labels)]
-        found += [
-            Attempt(Code.INFERENCE, method, target.name, name, inside, hit & inside)
-            for name, inside in parts
-            for method, hit in hits.items()
-        ]
+        for (name, inside), (method, hit) in product(parts, methods.items()):
+            hits = hit & inside, worst[inside[members] & (method == CAP)]
+            found.append(Attempt(Code.INFERENCE, method, column, name, inside, *hits))
     return found
 
 
@@ -109,12 +132,23 @@ class _Lookup:
         if (lost := self.matches == 0).any():
             self.linked[lost] = _nearest(known, rows[lost], synthetic, 1, (rows, synthetic))[:, 0]
 
-    def attributions(self, target: Feature) -> tuple[Bools, Bools]:
-        """Return whose value the linked row has, and whose matches all give the same answer."""
-        placed, near = closeness_of(target, self.rows)
-        answers = pd.Series(placed[self.synthetic]).groupby(self.made)
-        spread = (answers.max() - answers.min()).reindex(self.cells).to_numpy()
-        return np.abs(placed[self.linked] - placed[self.rows]) <= near, spread <= near
+    def links_back(self, rest: Sequence[Feature], real: Ints, count: int) -> Bools:
+        """Tell for the first rows whether their linked row points back at them in other columns."""
+        sources = _nearest(rest, self.linked[:count], real, _NEAREST, (real, self.synthetic))
+        is_found: Bools = (sources == self.rows[:count, None]).any(axis=1)
+        return is_found
+
+    def is_right(self, placed: Floats, near: float) -> Bools:
+        """Tell whose value the linked row has, on a scale on which `near` is close enough."""
+        is_near: Bools = np.abs(placed[self.linked] - placed[self.rows]) <= near
+        return is_near
+
+    def has_one_answer(self, placed: Floats, near: float) -> Bools:
+        starts = np.flatnonzero(np.diff(self.made, prepend=-1))
+        answers = placed[self.synthetic]
+        spread = np.maximum.reduceat(answers, starts) - np.minimum.reduceat(answers, starts)
+        agree: Bools = spread.take(starts.searchsorted(self.first), mode="clip") <= near
+        return agree & (self.matches > 0)
 
 
 def _nearest(
