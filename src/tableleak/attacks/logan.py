@@ -13,6 +13,7 @@ from tableleak.attacks.evidence import Evidence
 
 _BATCH = 128  # rows of each table in a step
 _PASSES, _MOST_STEPS = 25, 4_000
+_MOST_ENCODED = 4e6  # cells that are expanded once; more are expanded batch by batch
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,10 @@ class Logan:
             for rows in (synthetic, reference)
         )
         labels = np.repeat(np.array([1, 0], np.float32), _BATCH)
-        for step in range(steps):
-            x = encode(np.concatenate([synthetic[ones[step]], reference[zeros[step]]]))
+        both, batches = np.vstack([synthetic, reference]), np.hstack([ones, zeros + len(synthetic)])
+        encoded = encode(both) if len(both) * width <= _MOST_ENCODED else None
+        for step, batch in enumerate(batches):
+            x = encode(both[batch]) if encoded is None else encoded[batch]
             hidden, logits = forward(x)
             error = (expit(logits) - labels) / len(labels)
             active = (hidden > 0).astype(np.float32)

@@ -68,9 +68,9 @@ def _sum(features: Sequence[Feature], terms: Terms, rows: Ints | slice) -> Float
 
 def _excess(real: Floats, synthetic: Floats) -> float:
     """Return by how many standard errors more synthetic than real rows match other real ones."""
-    known = np.append(np.sort(real[::2][np.isfinite(real[::2])]), np.inf)
+    known = np.append(np.sort(real[::2][np.isfinite(real[::2])]), np.nan)
     ours, theirs = (
-        known[known.searchsorted(np.nan_to_num(values))] == values
+        known.take(known.searchsorted(values), mode="clip") == values
         for values in map(np.sort, (synthetic, real[1::2][:_ASKED]))
     )
     return _lead(ours, theirs) if len(ours) and len(theirs) else 0.0
