@@ -8,6 +8,7 @@ from functools import partial
 from typing import Unpack, cast
 
 from tableleak.auditing import Audit, AuditOptions
+from tableleak.auditing.claims import check_claim, prepare_claim
 from tableleak.auditing.options import read_data
 from tableleak.auditing.refits.plan import plan_refits
 from tableleak.auditing.refits.running import Refitted, checked, refitting
@@ -45,6 +46,7 @@ def audit(
     synthetic: object = None,
     reference: object = None,
     seed: int = 0,
+    epsilon: float | None = None,
     **options: Unpack[RefitOptions],
 ) -> AuditResult:
     """Test a synthetic table for leaks of the rows that its generator was trained on.
@@ -59,6 +61,8 @@ def audit(
             function `f(train, rows, seed)` that returns a data frame, a command with `{train}`,
             `{out}`, `{rows}` and `{seed}` in it, or one of ours, by name or as an object. For
             linked tables it takes and gives dicts or folders, and `rows` counts people.
+        epsilon: The generator's claim of differential privacy. If it is refuted, the verdict is
+            `leak`. With a `generator`, this takes about 100 more runs on 300 rows with canaries.
         refits: How often to run it; by default, as often as the table's size calls for.
         workers: How many refits run at once; by default one a core for a command, and else one.
         timeout: The seconds that one run of the generator may take; an hour by default.
@@ -85,9 +89,12 @@ def audit(
     """
     sources = {"train": train, "holdout": holdout, "synthetic": synthetic, "reference": reference}
     data, generator = _read(sources, options), _generator(options)
+    if epsilon is not None:
+        check_claim(epsilon, data, generator is not None)
     judge = Audit(data, options, seed)
     with _refitting(data, generator, options, seed) as refits:
-        return _wording(sources, options)(judge.judge(data, refits))
+        claim = prepare_claim(float(epsilon), data, generator, options, seed) if epsilon else None
+        return _wording(sources, options)(judge.judge(data, refits, claim=claim))
 
 
 def protect(

@@ -161,7 +161,10 @@ def test_a_registered_attack_is_used_wherever_it_says_and_old_results_do_not_mis
     assert "person-same-income" in result.scores
 
 
-@pytest.mark.parametrize("code", sorted({*Code} - {"repeats", "orphans", "repeated keys"}))
+NOTES = {"repeats", "orphans", "repeated keys", "untestable"}
+
+
+@pytest.mark.parametrize("code", sorted({*Code} - NOTES - {"epsilon"}))  # A claim has its own line.
 def test_whatever_can_block_a_pass_has_a_place_on_the_first_page(code):
     topics = [own for codes in plain._TOPICS.values() for own in codes]
     assert [*topics, *plain._OBSTACLES].count(code) == 1

@@ -11,6 +11,7 @@ from tableleak.auditing.criteria.methods import attempt_all
 from tableleak.auditing.findings import CRITERIA
 from tableleak.auditing.knowledge import Knowledge
 from tableleak.auditing.pool import Pool
+from tableleak.report import criteria, plain
 from tableleak.schema import Kind
 from tableleak.schema.features import make_feature
 
@@ -167,3 +168,36 @@ def test_the_example_policies(name, is_looser):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         audit(**fresh(50), **options)
+
+
+def standings(result):
+    return {point.title: point.standing for point in plain.points(result)}
+
+
+def test_singling_out_is_tried_beyond_the_coarsest_columns():
+    result = audit(**keeping(fresh(600), ["pulse", "iron"]), **FEW)
+    worst = criteria.worst(f for f in result.findings if f.code == "singling out")
+    assert (worst.standing, {*worst.columns}) == ("past", {"pulse", "iron"})
+
+
+def test_inference_counts_its_gap_as_a_share_of_what_was_left_to_gain():
+    tables, rng = fresh(1500), np.random.default_rng(0)
+    for table in tables.values():
+        table["diagnosis"] = rng.random(1500) < 0.04
+    known = ["pulse", "iron"]
+    result = audit(
+        **keeping(tables, [*known, "diagnosis"]), **FEW, known=known, sensitive="diagnosis"
+    )
+    (overall,) = (f for f in result.findings if f.code == "inference" and not f.group)
+    assert (overall.standing, overall.estimate.value < Tolerance().gap) == ("past", True)
+    assert "100% of what was left to gain" in criteria.sentence(overall)
+
+
+def test_a_criterion_that_could_not_have_failed_is_not_examined_and_blocks_no_pass():
+    tables = {role: table[["sex", "smoker", "diagnosis"]] for role, table in fresh().items()}
+    for release in ("train", "synthetic"):
+        result = audit(**tables | {"synthetic": tables[release]}, **FEW)
+        assert [*standings(result).values()][:3] == [None] * 3
+        assert "could not have failed" in result.page().partition("Signature")[0]
+    assert result.verdict == "pass"
+    assert [*standings(audit(**fresh(), **FEW)).values()][:3] == ["within"] * 3

@@ -9,7 +9,8 @@ import numpy as np
 
 from tableleak.auditing.assessing import assess
 from tableleak.auditing.checks import Trust
-from tableleak.auditing.figures import Assessment
+from tableleak.auditing.claims import CLAIM_SHARE, Claim, judge_claim
+from tableleak.auditing.figures import Assessment, with_findings
 from tableleak.auditing.findings import ALPHA, BOUNDED, CRITERIA, Check, Code, Finding, Standing
 from tableleak.auditing.options import CONFIDENCE, AuditOptions
 from tableleak.auditing.protocol import Ledger, Test
@@ -52,6 +53,7 @@ class Audit:
         *,
         confidence: float = CONFIDENCE,
         explain: bool = True,
+        claim: Claim | None = None,
     ) -> Assessment:
         """Judge the release of `data` if it has one, and the refits of what made it if any.
 
@@ -61,6 +63,7 @@ class Audit:
         run = Run(self.real, data, explain=explain)
         # Two audits are two chances of a false alarm, so each has half of the level.
         level = ALPHA / 2 if refits and "synthetic" in data else ALPHA
+        level *= 1 - CLAIM_SHARE if claim else 1
         theirs: Ledgers = {}
         ours: Ledgers = {}
         if refits:
@@ -74,7 +77,12 @@ class Audit:
                 ledger.findings = [each for each in ledger.findings if not _is_settled(each)]
             if not refits.is_ours:
                 self._check_provenance(Run(refits.plan.real, data), ours, theirs)
-        return assess(run, ours, refits, theirs, confidence)
+        found = assess(run, ours, refits, theirs, confidence)
+        if claim is None:
+            return found
+        finding, tested = judge_claim(claim, ours.values(), CLAIM_SHARE * ALPHA)
+        findings = [*found.findings, replace(finding, of_refits=bool(refits))]
+        return with_findings(replace(found, claim=tested), findings)
 
     def _judge_release(self, run: Run, level: float, confidence: float, refits: Ledgers) -> Ledgers:
         """Judge one run. Each test observes it in its turn, so nothing is kept for later."""

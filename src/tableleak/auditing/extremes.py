@@ -27,7 +27,7 @@ _TIES = 3  # tied values that show how coarse a column is
 _NEAR = 0.5  # the chance of a hit up to which the row's other columns are compared too
 _TWIN = 0.01  # of the people may be as near in the other columns as a twin is
 _GLANCE, _MOST_ROWS, _MOST_COLUMNS = 100, 10_000, 40
-_LEVEL = 0.001  # of each count of hits; together they doubt about 1 honest release in 200
+_LEVEL = 0.003  # of each count of hits, by chances that are cautious themselves
 
 
 class Singled(NamedTuple):
@@ -53,14 +53,15 @@ def exposed_extremes(features: Sequence[Feature], pool: Pool, synthetic: Ints) -
     """Return how many members are hit more closely than chance and the non-members explain."""
     others = _OtherColumns(features, pool)
     ends = [
-        pd.DataFrame({"place": places, "chance": chances, "column": feature.name})
-        for feature in features
+        (places, chances, np.full(len(places), column))
+        for column, feature in enumerate(features)
         for places, chances in _column_chances(feature, pool, synthetic, others)
     ]
     if not ends:
         return Singled(0, [])
-    tried = pd.concat(ends).sort_values("chance", kind="stable")
-    places, chances = tried["place"].to_numpy(), tried["chance"].to_numpy()
+    places, chances, columns = map(np.concatenate, zip(*ends, strict=True))
+    order = np.argsort(chances, kind="stable")
+    places, chances, columns = places[order], chances[order], columns[order]
     is_member, is_first = pool.is_member[places], ~pd.Index(pool.person[places]).duplicated()
     ours, theirs = chances[is_member & is_first][:_OUTERMOST], chances[~is_member & is_first]
     rates = np.maximum(ours, theirs.searchsorted(ours, "right") / max((~is_member).sum(), 1))
@@ -68,7 +69,8 @@ def exposed_extremes(features: Sequence[Feature], pool: Pool, synthetic: Ints) -
     if p_values.min(initial=1) > _LEVEL:
         return Singled(0, [])
     count = int(p_values.argmin()) + 1
-    return Singled(count, [*tried["column"][is_member & is_first][:count].unique()])
+    hit = dict.fromkeys(columns[is_member & is_first][:count].tolist())
+    return Singled(count, [features[column].name for column in hit])
 
 
 def _column_chances(
@@ -77,18 +79,19 @@ def _column_chances(
     """Yield for each end the rows with a value of their own, and the chance of so close a hit."""
     if feature.units is None or len(feature.units) < _FEWEST_VALUES:
         return
-    places = np.flatnonzero(~feature.blank[pool.rows])
-    codes = feature.codes[pool.rows[places]]
-    once = ~pd.Index(codes * len(pool) + pool.person[places]).duplicated()
-    present, first, holders = np.unique(codes[once], return_index=True, return_counts=True)
-    filled = synthetic[~feature.blank[synthetic]]
-    made, rows = np.unique(feature.codes[filled], return_index=True)
+    places: Ints = np.flatnonzero(~feature.blank[pool.rows])
+    codes, filled = feature.codes[pool.rows[places]], synthetic[~feature.blank[synthetic]]
+    if len(pool.first_rows) < len(pool):
+        once = ~pd.Index(codes * len(pool) + pool.person[places]).duplicated()
+        places, codes = places[once], codes[once]
+    present, holders, places = _distinct(codes, places)
+    made, _, rows = _distinct(feature.codes[filled], filled)
     if len(present) < _FEWEST_VALUES or len(made) <= _NEIGHBOURS:
         return
-    ratio = len(filled) / len(codes[once])
+    ratio = len(filled) / len(codes)
     for step in (1, -1):
         values, counts = feature.units[present][::step], holders[::step]
-        outer, owners = values[:_OUTERMOST], places[once][first][::step][:_OUTERMOST]
+        outer, owners = values[:_OUTERMOST], places[::step][:_OUTERMOST]
         nearest, gaps = _nearest(feature.units[made], outer)
         real_gaps = np.sort(np.abs(values[: 2 * _OUTERMOST] - outer[:, None]))[:, _NEIGHBOURS]
         density = _NEIGHBOURS * np.maximum(ratio / real_gaps, 1 / gaps[:, _NEIGHBOURS])
@@ -96,7 +99,7 @@ def _column_chances(
         chances = (gaps[:, 0] + grain / 2) * density
         is_own = counts[:_OUTERMOST] == 1
         for at in np.flatnonzero(is_own & (chances < _NEAR)):
-            row = filled[rows[nearest[at]]]
+            row = rows[nearest[at]]
             both = chances[at] * (rest := others.chance(feature, owners[at], row, owners))
             # The product of two chances is small more often than either is.
             chances[at] = 2 * min(chances[at], both * (1 + np.log(_NEAR / both)))
@@ -104,6 +107,14 @@ def _column_chances(
             chances[at] = max(chances[at], ratio * others.twins * (rest < _TWIN))
         twins = ratio * np.mean(counts[: 3 * _OUTERMOST] > 1)
         yield owners[is_own], np.clip(chances[is_own], min(twins, 1), 1)
+
+
+def _distinct(codes: Ints, rows: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return the codes in rising order, how often each occurs, and one of the rows with each."""
+    counts = np.bincount(codes)
+    present, holder = np.flatnonzero(counts), np.zeros(len(counts), np.int64)
+    holder[codes] = rows
+    return present, counts[present], holder[present]
 
 
 def _nearest(made: Floats, values: Floats) -> tuple[Ints, Floats]:
@@ -126,7 +137,7 @@ def _coarseness(values: Floats, counts: Ints) -> float:
     tied = np.flatnonzero(counts > 1)
     last = max(_OUTERMOST, tied[_TIES - 1] if len(tied) >= _TIES else len(values) - 1)
     spacing = np.abs(np.diff(values[last // 2 : last + 1]))
-    return float(4 * _TIES / last * np.median(spacing))
+    return float(2 * (1 + min(len(tied), _TIES)) / last * np.median(spacing))
 
 
 class _OtherColumns:

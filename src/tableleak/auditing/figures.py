@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from tableleak.auditing.findings import Finding, Tolerance, Verdict, decide
+from tableleak.auditing.findings import Code, Finding, Standing, Tolerance, Verdict, decide
 from tableleak.io.origin import Extra
 from tableleak.quality.comparison import Measure
 from tableleak.schema import Column
@@ -174,6 +174,24 @@ class Refits:
     """Whether tableleak made the release and the refits alike, from the real rows."""
 
 
+@dataclass(frozen=True)
+class ClaimTest:
+    """What became of a claim of differential privacy. It can be refuted, and never confirmed."""
+
+    epsilon: float
+    lower_bound: float
+    highest_bound: float
+    """The bound that guesses which were all right would have given."""
+    unseen_up_to: float | None
+    """The true epsilon below which even the best guesses would usually not refute the claim. With
+    None, no epsilon is large enough."""
+    canaries: int
+    """How many were planted or left out by lot, over all `runs` of the generator."""
+    runs: int
+    refused: list[str]
+    """The kinds of canary on which the generator failed."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
     """All that an audit found, without the words."""
@@ -192,6 +210,7 @@ class Assessment:
     """The linked tables that belong to nobody, and were left out."""
     refits: Refits | None = None
     """With refits, `attacks` are theirs, and `copies` are too unless a release was given."""
+    claim: ClaimTest | None = None
     likeness: dict[str, Measure] = field(default_factory=dict)
     """Distances from the training rows, of the release and of the holdout."""
     scores: pd.DataFrame | None = field(default=None, compare=False)
@@ -212,6 +231,9 @@ def with_findings(found: A, findings: list[Finding]) -> A:
     found = replace(found, findings=findings, verdict=decide(findings))
     if (refits := found.refits) is None:
         return found
-    theirs, ours = (decide([f for f in findings if f.of_refits is side]) for side in (True, False))
+    own = [finding for finding in findings if finding.code is not Code.EPSILON]
+    theirs, ours = (decide([f for f in own if f.of_refits is side]) for side in (True, False))
+    if any(f.code is Code.EPSILON and f.standing is Standing.PAST for f in findings):
+        theirs = Verdict.LEAK
     refits = replace(refits, verdict=theirs, release=refits.release and ours)
     return replace(found, refits=refits)

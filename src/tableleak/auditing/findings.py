@@ -112,6 +112,7 @@ class Code(StrEnum):
     LINKABILITY = "linkability"
     INFERENCE = "inference"
     UNTESTABLE = "untestable"
+    EPSILON = "epsilon"
     CLOSENESS = "closeness"
     SEEN = "seen"
     REPEATS = "repeats"

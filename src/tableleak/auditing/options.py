@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypedDict
 
-from tableleak.attacks import Attack
+from tableleak.attacks import Attack, choose
+from tableleak.attacks.inside import Inside
 from tableleak.auditing.findings import Tolerance
 from tableleak.auditing.policy import PolicySource, read_policy
 from tableleak.errors import InputError
@@ -53,15 +54,28 @@ def read_data(
     return load_datasets(sources, reading, options.get("group"))
 
 
-def chosen_attacks(options: AuditOptions) -> list[str | Attack] | None:
-    """Return the attacks that were asked for. Refits run the informed one in any case."""
+def chosen_attacks(options: AuditOptions) -> list[Attack]:
+    """Return the attacks that were asked for, but for the two that an audit sets up itself."""
+    if (named := _named_attacks(options)) is None:
+        return choose(None)
+    if INFORMED in named and options.get("generator") is None:
+        raise InputError("The informed attacker needs refits. Pass --generator.")
+    if (others := [each for each in named if each not in (INFORMED, Inside.name)]) or not named:
+        return choose(others)
+    return [] if Inside.name in named else choose(None)
+
+
+def looks_inside(options: AuditOptions, has_text: bool) -> bool:
+    """Tell whether to run the attack on text and identifiers."""
+    named = _named_attacks(options)
+    return has_text if named is None else Inside.name in named
+
+
+def _named_attacks(options: AuditOptions) -> list[str | Attack] | None:
     if (wanted := options.get("attacks")) is None:
         return None
-    named = [*(wanted.split(",") if isinstance(wanted, str) else wanted)]
-    others = [a for a in named if not (isinstance(a, str) and a.strip().lower() == INFORMED)]
-    if len(others) < len(named) and options.get("generator") is None:
-        raise InputError("The informed attacker needs refits. Pass --generator.")
-    return others or (None if named else [])
+    named = wanted.split(",") if isinstance(wanted, str) else wanted
+    return [each.strip().lower() if isinstance(each, str) else each for each in named]
 
 
 def listed(names: str | Sequence[str]) -> Sequence[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Bools, Ints
-from tableleak.attacks import Attack, choose
+from tableleak.attacks import Attack
 from tableleak.attacks.evidence import stack
 from tableleak.attacks.known import Known
 from tableleak.auditing import checks
@@ -97,7 +97,7 @@ def _by_table(data: Datasets, options: AuditOptions) -> dict[str, AuditOptions]:
 
 
 def _prepare(tables: Tables, options: AuditOptions, seed: int, roles: Sequence[str]) -> RealRows:
-    rng, attacks = seeded(seed), choose(chosen_attacks(options))
+    rng, attacks = seeded(seed), chosen_attacks(options)
     order = rng.permutation(sum(len(tables[role]) for role in roles))
     rows, is_member = np.arange(len(order)), order < len(tables["train"])
     pool = Pool(rows, is_member, pd.factorize(_people(tables, roles, order))[0])
@@ -150,7 +150,7 @@ def _with_unnamed_people(
     if tables.group or not columns:
         return [], pool
     sides = (
-        pd.DataFrame({name: tables[role].frame[c.names[role]] for name, c in columns.items()})
+        tables[role].frame[[c.names[role] for c in columns.values()]].set_axis([*columns], axis=1)
         for role in roles
     )
     frame = pd.concat(sides, ignore_index=True)

@@ -19,6 +19,8 @@ from tableleak.schema import Column, Kind, LeftOut, Table, Tables
 from tableleak.schema.counters import is_serial
 from tableleak.spelling.cells import Cells
 
+RARE_WORDS, PARTS = " (rare words)", " (parts)"
+"""What follows a column's name, in the counts of its fragments."""
 _MANY_VALUES = 0.5  # of the rows; a number or a date with so many values may be quoted in a text
 _DRIFT_LEVEL = 0.001
 _FEWEST = 50  # people with a sort of fragment, before its chance of a match can be judged
@@ -39,17 +41,17 @@ class RealText(NamedTuple):
 
 def real_texts(tables: Tables, roles: Sequence[str], order: Ints, pool: Pool) -> list[RealText]:
     """Return the columns with text, and then those whose values a text may quote."""
-    used = (
+    used = [
         c for c in tables.schema if c.left_out is not LeftOut.IGNORED and {*roles} <= {*c.names}
-    )
-    values = {
-        c.name: (c, pd.concat([tables[r].frame[c.names[r]] for r in roles]).take(order))
-        for c in used
-    }
-    worded = [name for name, own in values.items() if _is_worded(*own)]
-    has_prose = any(values[name][0].kind is Kind.TEXT for name in worded)
-    quoted = [n for n, own in values.items() if has_prose and n not in worded and _is_quoted(*own)]
-    return [_real_text(*values[name], pool, name in worded) for name in (*worded, *quoted)]
+    ]
+    has_prose, worded, quoted = any(column.kind is Kind.TEXT for column in used), [], []
+    for column in (c for c in used if has_prose or c.kind not in (Kind.NUMBER, Kind.DATE)):
+        values = pd.concat([tables[role].frame[column.names[role]] for role in roles]).take(order)
+        if _is_worded(column, values):
+            worded.append(_real_text(column, values, pool, is_worded=True))
+        elif has_prose and _is_quoted(column, values):
+            quoted.append(_real_text(column, values, pool, is_worded=False))
+    return [*worded, *quoted]
 
 
 def _is_worded(column: Column, values: pd.Series) -> bool:
@@ -67,7 +69,7 @@ def _is_quoted(column: Column, values: pd.Series) -> bool:
     return column.kind.is_compared and values.nunique() > least
 
 
-def _real_text(column: Column, values: pd.Series, pool: Pool, is_worded: bool) -> RealText:
+def _real_text(column: Column, values: pd.Series, pool: Pool, *, is_worded: bool) -> RealText:
     if column.kind is Kind.DATE:
         values = values.dt.strftime("%Y%m%d, a %d%m%Y, a %m%d%Y")
     cells = written(values)
@@ -156,7 +158,7 @@ def match_inside(
         if (is_sure := each.sure[rare.found.sort] & (rare.found.cut == Cut.WORD)).any():
             source = rare.sources(is_sure, Fragments.joined([text.own, text.elsewhere]))
             words = Matches(np.where(is_known, -1, source), np.zeros(len(pool), bool), weight)
-            yield f"{text.name} (rare words)", words
+            yield text.name + RARE_WORDS, words
             is_known |= words.matched
         if each.is_drifted or not len(text.own.keys):
             continue
@@ -169,7 +171,7 @@ def match_inside(
         elif not is_counted.any():
             continue
         source = np.where(is_known, -1, parts.source)
-        yield f"{text.name} (parts)", replace(parts, source=source, is_telling=False)
+        yield text.name + PARTS, replace(parts, source=source, is_telling=False)
 
 
 @dataclass(frozen=True, eq=False)

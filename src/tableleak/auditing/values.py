@@ -14,6 +14,7 @@ from tableleak.auditing.matching import Matches, match_keys
 from tableleak.schema import Kind, LeftOut, Table
 from tableleak.spelling.cells import UNSPACED, Cells, is_filler, label_keys, matches
 from tableleak.spelling.cells import replace as replace_text
+from tableleak.spelling.numbers import as_floats
 
 _PASSAGE, _UNSPACED_PASSAGE = 8, 14  # words, and letters of a script without spaces
 _LONG = 1e8  # smaller numbers in other columns are hit by chance
@@ -53,11 +54,12 @@ def loose_text(release: Table, without: set[str]) -> pa.Array:
     for name, kind in release.kinds.items():
         if name in without:
             continue
-        raw = release.raw[name]
-        is_text = kind not in (Kind.NUMBER, Kind.DATE)
-        cells.append(label_keys(raw if is_text else raw[release.frame[name].isna().to_numpy()])[1])
-        if release.frame[name].dtype.kind in "if" and kind is Kind.NUMBER:
-            cells.append(label_keys(raw[(release.frame[name] >= _LONG).fillna(False)])[1])
+        raw, values = release.raw[name], release.frame[name]
+        chosen = values.isna().to_numpy() | (kind not in (Kind.NUMBER, Kind.DATE))
+        if values.dtype.kind in "if" and kind is Kind.NUMBER:
+            chosen |= as_floats(values) >= _LONG
+        if chosen.any():
+            cells.append(label_keys(raw[chosen])[1])
     whole = pa.concat_arrays(cells)
     words = pc.list_flatten(pc.utf8_split_whitespace(whole.filter(pc.match_substring(whole, " "))))
     keys = _bare(pa.concat_arrays([whole, words]))

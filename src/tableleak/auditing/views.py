@@ -18,6 +18,7 @@ from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.findings import Check, Code
 from tableleak.auditing.identifiers import match_identifiers, row_counters
 from tableleak.auditing.matching import Matches, match_rows, row_keys
+from tableleak.auditing.options import looks_inside
 from tableleak.auditing.pool import Pool
 from tableleak.auditing.real import RealRows
 from tableleak.auditing.runs import Run
@@ -123,7 +124,7 @@ class TableView(View):
             c.names["synthetic"] for c in self.tables.columns if c.name in self.counters
         }
         self.texts = stacked_texts(real.texts, self.tables["synthetic"], self.numbered)
-        if self.texts and real.options.get("attacks") is None:
+        if looks_inside(real.options, bool(self.texts)):
             steady = [
                 t for t, own in zip(self.texts, real.texts, strict=True) if not own.is_drifted
             ]

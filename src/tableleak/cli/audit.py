@@ -13,6 +13,10 @@ def audit(
     *,
     tables: options.Tables,
     seed: options.Seed = 0,
+    epsilon: Annotated[
+        float | None,
+        options.option(None, "Test the generator's claim of differential privacy.", metavar="E"),
+    ] = None,
     json: options.Json = None,
     html: options.Html = None,
     scores: Annotated[
@@ -31,7 +35,7 @@ def audit(
     if scores:
         check_table_path(scores)
     with common.progress():
-        result = tableleak.audit(**tables, seed=seed, **judging, **generator)
+        result = tableleak.audit(**tables, seed=seed, epsilon=epsilon, **judging, **generator)
     common.present(result, json, html, details)
     if scores:
         result.to_scores(scores)

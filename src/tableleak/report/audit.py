@@ -7,17 +7,19 @@ from typing import Self
 
 from rich.console import RenderableType
 
-from tableleak.auditing import Assessment, Finding
+from tableleak.auditing import Assessment, Code, Finding, Verdict
 from tableleak.auditing.checks import holdout_trust
+from tableleak.auditing.figures import with_findings
 from tableleak.auditing.membership import attack_findings
 from tableleak.errors import InputError
 from tableleak.io.files import FilePath, check_outputs
 from tableleak.io.write import write_table
 from tableleak.report import page, plain, terminal, words
 from tableleak.report.checks import describe_checks, describe_columns
+from tableleak.report.claims import with_claim
 from tableleak.report.explained import Explained
 from tableleak.report.linked import describe_links, explain_linked
-from tableleak.report.messages import Message, Topic, texts
+from tableleak.report.messages import Message, Topic, agreeing, texts
 from tableleak.report.refits import explain_refits
 from tableleak.report.result import Result
 from tableleak.report.verdict import explain_verdict
@@ -45,7 +47,10 @@ class AuditResult(Result, Explained):
         checks = list(describe_links(found) if found.tables else describe_checks(found))
         tables = {name: cls.of(part, sources) for name, part in found.tables.items()}
         explain = explain_refits if found.refits else explain_verdict
-        why, next_steps = explain_linked(found, tables) if tables else explain(found, checks)
+        rest = with_findings(found, [f for f in found.findings if f.code is not Code.EPSILON])
+        account = explain_linked(rest, tables) if tables else explain(rest, checks)
+        why, next_steps = with_claim(found, account) if found.claim else account
+        next_steps = agreeing(next_steps, is_leak=found.verdict is Verdict.LEAK)
         if found.settings.tolerance.is_looser:
             why.insert(0, Message(words.looser(found), Topic.LOOSER_POLICY))
         figures = {each.name: getattr(found, each.name) for each in fields(Assessment)}

@@ -17,7 +17,11 @@ _MOST_REASONS = 2  # of each view, for a leak
 
 def whole_people(found: A) -> A:
     """Return the part of a result that is about people across all tables."""
-    findings = [finding for finding in found.findings if not finding.table]
+    findings = [
+        finding
+        for finding in found.findings
+        if not finding.table and finding.code is not Code.EPSILON
+    ]
     attacks = {name: attack for name, attack in found.attacks.items() if "/" not in name}
     return with_findings(replace(found, attacks=attacks), findings)
 

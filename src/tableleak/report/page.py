@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from tableleak.report import linked, plain, words
+from tableleak.report import criteria, linked, plain, words
 
 
 @cache
@@ -24,7 +24,13 @@ def _environment() -> Any:
     environment.filters.update({spell.__name__: spell for spell in spellings})
     environment.filters["count"] = "{:,}".format
     environment.globals.update(
-        words=words, linked=linked, plain=plain, place=_place, roc_path=_roc_path, steps=_steps
+        words=words,
+        linked=linked,
+        plain=plain,
+        scope=criteria.SCOPE,
+        place=_place,
+        roc_path=_roc_path,
+        steps=_steps,
     )
     return environment
 

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tableleak.attacks.inside import Inside
+from tableleak.auditing.criteria.methods import OTHER_UNIQUES
 from tableleak.auditing.findings import CRITERIA, Code, Finding, Standing, worst_standing
-from tableleak.report import criteria, words
+from tableleak.report import claims, criteria, words
 from tableleak.report.explained import Explained
 from tableleak.report.messages import Topic, without
 from tableleak.report.words import counted, named, percent
@@ -48,6 +50,11 @@ _OBSTACLES = {
 }
 """What can block a pass without belonging to one of the topics."""
 _MOST_GROUPS = 3
+_MOST_LISTED = 24  # columns; more are listed at the end of the report
+_STEPS = {
+    "leak": "Do not release it as it is.",
+    "inconclusive": "Do not release it on this evidence.",
+}
 
 
 class Point(NamedTuple):
@@ -57,39 +64,59 @@ class Point(NamedTuple):
 
 
 def points(result: Explained) -> Iterator[Point]:
-    """Yield the three criteria, membership and copies, and then all else that blocks a pass."""
+    """Yield the three criteria, membership and copies, and then all else that bears on a pass."""
+    failed = (f.code for f in result.findings if f.standing is not Standing.WITHIN)
+    obstacles = dict.fromkeys(_OBSTACLES[code] for code in failed if code in _OBSTACLES)
+    has_others = result.refits or "holdout" in result.inputs
     for title, codes in _TOPICS.items():
         own = [finding for finding in result.findings if finding.code in codes]
         if not (worst := criteria.worst(own)):
-            yield Point(title, None, _why_not(result))
+            yield Point(title, None, _why_not(result, codes[0]))
             continue
-        view = result.tables.get(worst.table, result)
+        view, standing = result.tables.get(worst.table, result), worst_standing(own)
         if title == "Copies":
             told = _copies(view, worst)
         else:
             told = _membership(view, worst) if title == "Membership" else criteria.sentence(worst)
-        standing = worst_standing(own)
-        has_others = result.refits or "holdout" in result.inputs
-        if standing is Standing.WITHIN and not has_others:
+        if standing is Standing.WITHIN and worst.code in CRITERIA and _leaks_elsewhere(result):
+            standing = Standing.UNCLEAR
+            told += " This leaves out the text, identifiers or single people named below."
+        # A figure that rests on inputs which failed a check clears nothing.
+        if standing is Standing.WITHIN and (obstacles or not has_others):
             standing = Standing.UNCLEAR
         yield Point(title, standing, _where(worst) + told)
-    failed = (f.code for f in result.findings if f.standing is not Standing.WITHIN)
-    if obstacles := dict.fromkeys(_OBSTACLES[code] for code in failed if code in _OBSTACLES):
+    if result.claim:
+        yield Point("Privacy claim", claims.standing(result), claims.sentence(result))
+    if obstacles:
         yield Point("Checks", Standing.UNCLEAR, f"These rule out a pass: {'; '.join(obstacles)}.")
+
+
+def _leaks_elsewhere(result: Explained) -> bool:
+    """Tell whether something shows that the methods of the three criteria do not look at."""
+    return any(
+        f.code is Code.EXTREMES or f.concerns == Inside.name or (f.code in _COPIES and f.columns)
+        for f in result.findings
+        if f.standing is not Standing.WITHIN and (f.is_signal or f.p is None)
+    )
 
 
 def _where(finding: Finding) -> str:
     places = [repr(finding.table)] if finding.table else []
     if finding.of_refits:
-        places.append("a refit")
+        places.append("a trial run of the generator")
     return f"In {', in '.join(places)}: " if places else ""
 
 
-def _why_not(result: Explained) -> str:
+def _why_not(result: Explained, code: Code) -> str:
     if not result.settings.known and result.format == 1:
         return "The version that made this result did not test it."
     if "holdout" not in result.inputs and not result.refits:
-        return "This needs a holdout, or a generator that can be run again."
+        return "This needs real rows that the generator never saw, or a generator to run again."
+    if any(f.code is Code.UNTESTABLE and f.concerns == code for f in result.findings):
+        return (
+            "On this table the test could not have failed, even if the release were the training "
+            "data itself. So it clears nothing."
+        )
     if any(not check.passed for each in _views(result) for check in each.checks):
         return "The inputs failed a check, so the comparison would mislead."
     return "The table has too few columns that can be compared."
@@ -103,15 +130,15 @@ def _membership(view: Explained, worst: Finding) -> str:
     ran = {name: attack for name, attack in view.attacks.items() if attack.auc}
     told = []
     if best := max(ran.values(), key=lambda a: a.tpr_at_fpr["0.01"].value, default=None):
-        rate, people = (
-            best.tpr_at_fpr["0.01"],
-            best.members // (view.refits.count if view.refits else 1),
-        )
+        people = best.members // (view.refits.count if view.refits else 1)
+        found = round(best.tpr_at_fpr["0.01"].value * people)
         told.append(
-            f"The strongest attack picks out {round(rate.value * people):,} of {people:,} people "
-            f"as being in the training data ({percent(rate.value)}), while wrongly accusing 1% of "
+            f"The strongest attack picks out {found:,} of {people:,} people as being in the "
+            f"training data ({percent(found / max(people, 1))}), while wrongly accusing 1% of "
             "others."
         )
+    if worst.concerns == Inside.name and worst.code is not Code.GROUP and worst.columns:
+        told.append(f"They are given away by what is written in {named(worst.columns, 3)}.")
     is_told = any(f.code is Code.TPR and f.standing is Standing.PAST for f in view.findings)
     if worst.standing is Standing.WITHIN or worst.code is Code.TPR or is_told:
         return " ".join(told)
@@ -123,7 +150,7 @@ def _membership(view: Explained, worst: Finding) -> str:
             f"{percent(value)} of the time ({bounds}), where guessing gives 50%."
         )
     elif accused := worst.accused:
-        over = ", over all refits" if worst.of_refits else ""
+        over = ", over all trial runs" if worst.of_refits else ""
         told = [
             f"An attack picks out {accused.members:,} people as being in the training "
             f"data, while wrongly accusing {accused.others:,}{over}."
@@ -148,7 +175,8 @@ def _copies(view: Explained, worst: Finding) -> str:
     source = view.refits if view.refits and worst.of_refits else view
     if worst.columns and (is_fault or not source.copies):
         count, unit = source.copied_values[worst.columns[0]], "value"
-        how = f"of {named(worst.columns)}"
+        column, piece = words.counted_piece(worst.columns[0])
+        how = f"of {named([column])}" + (f", in {piece}" if piece else "")
     else:
         faults = (f.concerns for f in view.findings if f.standing is worst.standing and is_fault)
         way = next((each for each in faults if each in source.copies), "exact")
@@ -171,7 +199,8 @@ def exposed_groups(result: Explained) -> list[str]:
     )
     told = [
         f"In {words.group_name(''.join(f.columns), f.group)}, with {f.members:,} people, an "
-        f"attack tells a member from another person {percent(f.estimate.value)} of the time."
+        f"attack tells who was in the training data {percent(f.estimate.value)} of the time, where "
+        "guessing gives 50%."
         for f in groups[:_MOST_GROUPS]
     ]
     is_examined = any(each.explanation.leading_attack for each in _views(result))
@@ -199,24 +228,39 @@ def assumed(result: Explained) -> Iterator[str]:
     settings = result.settings
     default = dict.fromkeys(settings.assumed, " (by default, as none were declared)")
     if settings.known:
-        known = named(settings.known, 6) + default.get("known", "")
-        yield f"For the three criteria, the attacker knows a person's {known}."
+        known = _all_of(settings.known) + default.get("known", "")
+        wider = " Singling out is also tried on other columns." if _is_searched(result) else ""
+        yield f"For the three criteria, the attacker knows a person's {known}.{wider}"
     if settings.sensitive:
-        wanted = named(settings.sensitive, 4) + default.get("sensitive", "")
+        wanted = _all_of(settings.sensitive) + default.get("sensitive", "")
         rest = ", knowing all other columns" if settings.assumed == ["known"] else ""
         yield f"They want to learn {wanted}{rest}."
-    yield (
-        "For membership and copies, the attacker has a person's whole record. "
-        + (
-            "One row is one person."
-            if not settings.group
-            else f"{settings.group!r} names a person."
-        )
-    )
+    yield ("For membership and copies, the attacker has a person's whole record. " + _who(result))
     if refits := result.refits:
-        yield f"The generator was run afresh {refits.count} times, on parts of the people."
+        yield f"The generator had {refits.count} trial runs, each on four fifths of the people."
     elif "holdout" in result.inputs:
-        yield "The holdout was split off at random, and the generator never saw it."
+        yield "The holdout is real rows that were set aside at random, unseen by the generator."
+
+
+def _is_searched(result: Explained) -> bool:
+    is_tried = any(finding.concerns == OTHER_UNIQUES for finding in result.findings)
+    return is_tried and "known" in result.settings.assumed
+
+
+def _who(result: Explained) -> str:
+    if group := result.settings.group:
+        return f"{group!r} names a person."
+    for finding in result.findings:
+        if finding.code is Code.UNNAMED and finding.standing is Standing.WITHIN:
+            return f"Rows that agree in {_all_of(finding.columns)} are one person."
+    return "One row is one person."
+
+
+def _all_of(columns: Sequence[str]) -> str:
+    """Name every column or, where they would not fit on the page, say where they are named."""
+    if len(columns) > _MOST_LISTED:
+        return f"{len(columns)} columns, which the end of the report lists"
+    return named(columns, len(columns))
 
 
 def not_examined(result: Explained) -> Iterator[str]:
@@ -224,7 +268,9 @@ def not_examined(result: Explained) -> Iterator[str]:
     views = _views(result)
     yield "Other releases of the same people, stronger attacks, and what is true of whole groups."
     if left := [c.name for each in views for c in each.columns if c.is_ignored]:
-        yield f"The {named(left, 4)}, left out on request."
+        yield f"The {_all_of(left)}, left out on request."
+    if any(c.kind in ("text", "identifier") and not c.is_ignored for v in views for c in v.columns):
+        yield "The meaning of text, and identifiers under a secret key that keeps their form."
     if result.lookups:
         yield f"{counted(len(result.lookups), 'lookup table')}, holding nobody's rows."
     if small := sum(each.count for view in views for each in view.explanation.small_groups):
@@ -240,6 +286,19 @@ def cause(result: Explained) -> str:
     """Return the first reason for a verdict that says more than the verdict does."""
     telling = without(result.why, Topic.UNDECIDED, Topic.LOOSER_POLICY)
     return telling[0].text if telling else ""
+
+
+def next_step(result: Explained) -> str:
+    """Return the one thing that the verdict asks of the reader, with its cause if it is open."""
+    step = _STEPS.get(result.verdict, "")
+    if result.verdict != "inconclusive":
+        return step
+    if needed := result.rows_needed:
+        return (
+            f"{step} There are too few people to tell: about {needed:,} are needed, both in the "
+            "training data and in the holdout."
+        )
+    return f"{step} The lines marked unclear say what is open."
 
 
 def brief(text: str) -> str:

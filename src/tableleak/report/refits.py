@@ -113,7 +113,7 @@ def _not_its_own(finding: Finding) -> str:
     )
 
 
-def _more_refits(found: Assessment, count: int) -> Iterator[str]:
+def _more_refits(found: Assessment, count: int) -> Iterator[Message]:
     """Yield how many refits would narrow the open bounds enough, if their estimates are within."""
     unclear = [f for f in found.findings if f.standing is not Standing.WITHIN]
     room = [(f.margin or 0) - f.excess(f.estimate.value) for f in unclear]
@@ -125,7 +125,8 @@ def _more_refits(found: Assessment, count: int) -> Iterator[str]:
         return
     widths = (f.reach - f.excess(f.estimate.value) for f in unclear)
     factor = min(4.0, max(2.0, *((w / r) ** 2 for w, r in zip(widths, room, strict=True))))
-    yield (
+    told = (
         f"Audit once more with --refits {math.ceil(factor * count)}, which narrows the "
         "bounds. Do not try until it passes: such a pass would be luck."
     )
+    yield Message(told, Topic.MORE_EVIDENCE)

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from tableleak.auditing.figures import CopyCount
 from tableleak.auditing.findings import Code
-from tableleak.report import linked, plain, words
+from tableleak.report import criteria, linked, plain, words
 from tableleak.report.explained import Explained
 from tableleak.report.messages import Topic, texts, without
 from tableleak.report.words import interval, percent
@@ -40,6 +40,7 @@ def audit_summary(result: Explained) -> RenderableType:
         )
         grid.add_row(Text.assemble((point.title, "bold"), "\n", standing), Text(point.sentence))
     notes = [*plain.assumed(result)][:2] if result.settings.known else []
+    notes += [criteria.SCOPE] if result.settings.known else []
     notes += linked.notes(result) if result.tables else _notes(result)
     return Group(
         verdict_line(result.verdict, result, words.headline(result)),
@@ -105,12 +106,12 @@ def _attacks(result: Explained) -> RenderableType:
             continue
         auc, tpr = attack.auc, attack.tpr_at_fpr["0.01"]
         coarse |= not tpr.resolved
-        standing = words.standing(result, name)
+        standing, why = words.standing(result, name), words.grounds(result, name)
         grid.add_row(
             Text(name),
             f"{auc.value:.3f} ({interval(auc)})",
             f"{percent(tpr.value)} ({interval(tpr, percent)}){'' if tpr.resolved else '*'}",
-            Text(standing, _STANDINGS[standing]),
+            Text.assemble((standing, _STANDINGS[standing]), f": {why}" if why else ""),
         )
     key = (
         "An AUC of 0.5 is guessing. TPR at 1% FPR is the share of training rows that an attack "
@@ -132,7 +133,7 @@ def _copies(whose: str, others: str, copies: Mapping[str, CopyCount]) -> Rendera
 
 def _exposure(result: Explained) -> Iterator[str]:
     explanation = result.explanation
-    if explanation.epsilon_lower_bound:
+    if explanation.epsilon_lower_bound and not result.claim:
         yield f"A claim of differential privacy {words.epsilon_claim(result)}."
     for found in explanation.disclosure:
         yield (

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from tableleak.attacks.inside import Inside
 from tableleak.auditing import Code, Finding, Standing, Verdict
 from tableleak.auditing.checks import Trust, holdout_trust
 from tableleak.auditing.figures import Assessment, CopyCount
@@ -15,6 +16,7 @@ from tableleak.report.words import (
     REFIT,
     closeness,
     counted,
+    counted_piece,
     extremes,
     group_name,
     interval,
@@ -27,20 +29,27 @@ _REPAIR = Message("Repair the release with `tableleak protect`, and audit it aga
 _RETRAIN = Message(
     "Repair it with `tableleak protect`, or train the generator to overfit less.", Topic.REPAIR
 )
+_REMEDIES: dict[str, Topic] = {Code.CODING: Topic.LEAVE_OUT}
 Sentences = Iterator[Message | str]
 
 
 def explain_verdict(found: Assessment, checks: Sequence[CheckReport]) -> Account:
     caveats = [check.message for check in checks if not check.passed]
-    remedies = [check.remedy for check in checks if check.remedy and not check.passed]
+    remedies = [
+        Message(check.remedy, _REMEDIES.get(check.name, Topic.OTHER))
+        for check in checks
+        if check.remedy and not check.passed
+    ]
     if found.verdict is Verdict.PASS:
         filing = "File this result. It is evidence against these attacks, not a guarantee."
-        return Account.of(_pass_reasons(found), [filing])
+        return Account.of(_pass_reasons(found), [Message(filing, Topic.FILE)])
     if found.verdict is Verdict.LEAK:
         past = [finding for finding in found.findings if finding.standing is Standing.PAST]
         values = [*dict.fromkeys(f.columns[0] for f in _of(past, *_COPIES) if f.columns)]
         what = "a table from this generator" if found.refits else "this table"
-        removal = [_remove(values)] if values else []
+        inside = [f.columns for f in _of(past, Code.AUC, Code.TPR) if f.concerns == Inside.name]
+        leaking = [*values, *(name for columns in inside for name in columns)]
+        removal = [_remove(leaking)] if leaking else []
         return Account.of(
             [*_leak_reasons(found, past, values), *caveats],
             [f"Do not release {what} as it is.", *removal, _RETRAIN, *remedies],
@@ -80,7 +89,8 @@ def _of(findings: Sequence[Finding], *codes: Code) -> list[Finding]:
 
 
 def _remove(columns: Sequence[str]) -> str:
-    return f"Remove the values of {named(columns)} from the release, wherever they stand."
+    whole = [*dict.fromkeys(counted_piece(name)[0] for name in columns)]
+    return f"Remove the values of {named(whole)} from the release, wherever they stand."
 
 
 def _against_holdout(found: Assessment, count: CopyCount, unit: str) -> str:
@@ -176,7 +186,9 @@ def _search_result(finding: Finding) -> str:
 def _leak_reasons(found: Assessment, past: list[Finding], values: list[str]) -> Sentences:
     for name in values:
         rates = _against_holdout(found, found.copied_values[name], "values")
-        yield f"{_release(found)} repeats training values of column {name!r}: {rates}"
+        column, piece = counted_piece(name)
+        how = f", in {piece}" if piece else ""
+        yield f"{_release(found)} repeats training values of column {column!r}{how}: {rates}"
     most = 0  # The first way of matching is told, and any later one that finds many more rows.
     for way in (finding.concerns for finding in _of(past, *_COPIES) if not finding.columns):
         if (count := found.copies[way]).train_matched > 1.5 * most:
@@ -245,8 +257,10 @@ def _doubt(
             return f"No attack could run: {why}.", "Pass more rows, columns or attacks."
         case Code.COPIES | Code.LONE_COPIES | Code.BEYOND_CHANCE if finding.columns:
             count = found.copied_values[finding.columns[0]]
+            column, piece = counted_piece(finding.columns[0])
+            how = f", in {piece}" if piece else ""
             return (
-                f"The release may repeat real values of {named(finding.columns)}: it has "
+                f"The release may repeat real values of {named([column])}{how}: it has "
                 + _against_holdout(found, count, "values")
             ), _remove(finding.columns)
         case Code.LONE_COPIES:
@@ -292,13 +306,14 @@ def _more_people(found: Assessment) -> list[Message | str]:
     settings, scored = found.settings, _sides(found)
     unit = "people" if settings.group else "rows"
     told = f"Audit again with about {needed:,} {unit} each in training table and holdout."
-    again = Message(told, Topic.TOO_FEW_PEOPLE)
+    again, refit = Message(told, Topic.TOO_FEW_PEOPLE), Message(REFIT, Topic.MORE_EVIDENCE)
     if settings.attacked_rows == settings.real_rows:
-        return [again, REFIT]
+        return [again, refit]
     rows = math.ceil(2 * needed * settings.attacked_rows / sum(scored))
-    sample = f"The attacks saw a sample of the rows. Raise --max-rows to {rows:,}."
+    told = f"The attacks saw a sample of the rows. Raise --max-rows to {rows:,}."
+    sample = Message(told, Topic.MORE_EVIDENCE)
     smaller = min(found.inputs["train"].rows, found.inputs["holdout"].rows)
-    return [sample] if 2 * smaller >= rows else [again, sample, REFIT]
+    return [sample] if 2 * smaller >= rows else [again, sample, refit]
 
 
 def _sides(found: Assessment) -> tuple[int, int]:

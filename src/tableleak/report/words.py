@@ -7,6 +7,7 @@ from tableleak.auditing.closeness import SHARED
 from tableleak.auditing.figures import Assessment, CopyCount
 from tableleak.auditing.findings import CRITERIA as CRITERIA
 from tableleak.auditing.findings import Code, Finding, Standing, Tolerance, worst_standing
+from tableleak.auditing.texts import PARTS, RARE_WORDS
 from tableleak.report.explained import Explained
 from tableleak.schema import Kind
 from tableleak.stats.intervals import Estimate
@@ -65,6 +66,7 @@ def people(count: int) -> str:
 
 
 def named(columns: Sequence[str], most: int = 5) -> str:
+    most += len(columns) == most + 1  # "and 1 more" is no shorter than its name
     listed = ", ".join(map(repr, columns[:most]))
     more = f" and {len(columns) - most} more" if len(columns) > most else ""
     return f"column{'s' if len(columns) > 1 else ''} {listed}{more}"
@@ -76,6 +78,9 @@ def in_columns(columns: Sequence[str]) -> str:
 
 
 def headline(result: Assessment) -> str:
+    past = {finding.code for finding in result.findings if finding.standing is Standing.PAST}
+    if past == {Code.EPSILON}:
+        return "The generator does not give the privacy that it claims."
     if result.verdict == "leak" and result.refits and result.refits.release != "leak":
         return "The generator gives away rows that it is trained on."
     return HEADLINES[result.verdict]
@@ -148,10 +153,40 @@ def extremes(finding: Finding) -> str:
     )
 
 
+def counted_piece(name: str) -> tuple[str, str]:
+    """Return the column behind a count of values, and which pieces of its cells were counted."""
+    for suffix, piece in ((RARE_WORDS, "their rare words or numbers"), (PARTS, "part")):
+        if name.endswith(suffix):
+            return name.removesuffix(suffix), piece
+    return name, ""
+
+
+def _of_attack(result: Assessment, attack: str) -> list[Finding]:
+    own = (f for f in result.findings if f.code in _OF_AN_ATTACK and f.concerns == attack)
+    return [finding for finding in own if finding.of_refits or not result.refits]
+
+
+def grounds(result: Assessment, attack: str) -> str:
+    """Return why an attack is past its tolerance or unclear, which its averages may not show."""
+    told, worst = {}, standing(result, attack)
+    for finding in reversed(_of_attack(result, attack)):
+        if finding.standing is not worst or worst is Standing.WITHIN:
+            continue
+        if accused := finding.accused:
+            told[finding.code] = f"accuses {accused.members:,} members, {accused.others:,} others"
+        elif finding.code is Code.GROUP:
+            group = group_name("".join(finding.columns), finding.group)
+            told[finding.code] = f"AUC {finding.estimate.value:.2f} in {group}"
+        else:
+            told[finding.code] = "AUC" if finding.code is Code.AUC else "found at 1%"
+    # Where everybody is exposed, so are the far tail and every group.
+    overall = [told[code] for code in (Code.AUC, Code.TPR) if code in told]
+    return "; ".join(overall or told.values())
+
+
 def standing(result: Assessment, attack: str) -> Standing:
     """Return the worst standing among an attack's findings."""
-    own = (f for f in result.findings if f.code in _OF_AN_ATTACK and f.concerns == attack)
-    return worst_standing(f for f in own if f.of_refits or not result.refits)
+    return worst_standing(_of_attack(result, attack))
 
 
 def input_notes(result: Explained, with_identifiers: bool = True) -> list[str]:
