@@ -209,3 +209,14 @@ def test_numbers_that_differ_in_their_first_digit_and_one_more_do_not_match():
         f"{int(x[0]) % 9 + 1}{x[1:5]}{(int(x[5]) + 1) % 10}{x[6:]}" for x in real
     ]
     assert audit(**given, attacks="dcr").copied_values["x"].train_matched == 0
+
+
+def test_made_up_numbers_are_no_leak_of_those_that_a_rule_handed_out():
+    rng, rows = np.random.default_rng(0), 1500
+    real = rng.permutation(rows) * 7919
+    train, release = (
+        patients(rows, n)[["age"]].assign(x=[f"user.{number}@example.org" for number in own])
+        for n, own in enumerate((real, rng.integers(real.max(), size=rows)))
+    )
+    result = audit(train=train, synthetic=release, explain=False)
+    assert not doubts(result) & {"copies", "beyond chance"}

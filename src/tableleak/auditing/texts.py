@@ -1,5 +1,6 @@
 """The columns that an audit looks inside of, and their rare fragments that a release has."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -22,9 +23,13 @@ from tableleak.spelling.cells import Cells
 RARE_WORDS, PARTS = " (rare words)", " (parts)"
 """What follows a column's name, in the counts of its fragments."""
 _MANY_VALUES = 0.5  # of the rows; a number or a date with so many values may be quoted in a text
+_DIGITS = re.compile("[0-9]{1,18}")
 _DRIFT_LEVEL = 0.001
 _FEWEST = 50  # people with a sort of fragment, before its chance of a match can be judged
-_SURE = 0.002  # of the people may share the stumps of a sort of word that chance never matches
+_SURE, _MOST_SHARING = (
+    0.002,
+    4,
+)  # the share and number of people with a common stump, in a sure sort
 _COINCIDING = 0.15  # of the people may share one of the parts that are counted
 
 
@@ -37,6 +42,9 @@ class RealText(NamedTuple):
     sure: Bools
     """The sorts of long words that no two people share by chance."""
     is_drifted: bool
+    guessed: Ints
+    """The fragments that values of the same shapes have, with their digits drawn at random."""
+    is_issued: bool
 
 
 def real_texts(tables: Tables, roles: Sequence[str], order: Ints, pool: Pool) -> list[RealText]:
@@ -76,11 +84,29 @@ def _real_text(column: Column, values: pd.Series, pool: Pool, *, is_worded: bool
     found = fragments(cells, whole_words=not is_worded)
     drifted = _drifted_sorts(found, pool)
     is_drifted = column.kind is Kind.TEXT and bool(drifted.any())
-    sure = np.zeros(SORTS, bool)
-    if is_worded and column.kind is not Kind.CATEGORY:
-        sure = _sure_sorts(stumps(cells).of(pool.rows), pool.person)
+    sure, guessed, is_issued = np.zeros(SORTS, bool), found.keys[:0], False
+    if not column.kind.is_compared:
+        decoys = _with_random_digits(cells)
+        sure = _sure_sorts(stumps(cells).of(pool.rows), pool.person, _numeric(stumps(decoys)))
+        guessed, is_issued = _numeric(fragments(decoys)), _is_issued(cells)
     found = found.keep(~drifted[found.sort] | (sure[found.sort] & (found.cut == Cut.WORD)))
-    return RealText(column, cells, found, sure, is_drifted)
+    return RealText(column, cells, found, sure, is_drifted, guessed, is_issued)
+
+
+def _with_random_digits(cells: Sequence[str]) -> list[str]:
+    """Return the cells that have digits, with others in their place.
+
+    Numbers that a rule hands out never coincide, so only these show how often a guess hits them.
+    """
+    text = "\0".join(cell for cell in cells if _DIGITS.search(cell)).encode(errors="replace")
+    codes = np.frombuffer(text, np.uint8).copy()
+    is_digit = (codes >= ord("0")) & (codes <= ord("9"))
+    codes[is_digit] = ord("0") + np.random.default_rng(0).integers(10, size=is_digit.sum())
+    return codes.tobytes().decode().split("\0")
+
+
+def _numeric(found: Fragments) -> Ints:
+    return np.asarray(pd.unique(found.keys[HAS_DIGITS[found.sort]]))
 
 
 def _drifted_sorts(found: Fragments, pool: Pool) -> Bools:
@@ -111,14 +137,15 @@ def _people_by_sort(found: Fragments, person: Ints) -> Ints:
     return np.bincount(pairs % SORTS, minlength=SORTS)
 
 
-def _sure_sorts(cut_short: Fragments, person: Ints) -> Bools:
-    holders = _holders(cut_short, person)
+def _sure_sorts(cut_short: Fragments, person: Ints, guessed: Ints) -> Bools:
+    holders = _holders(cut_short, person) + pd.Index(cut_short.keys).isin(guessed)
     # What very many people share, such as the clinic's own number, is no sign of chance.
     alone, few = (
         _people_by_sort(cut_short.keep(own), person)
         for own in (holders == 1, (holders > 1) & (holders < 5))
     )
-    return (alone >= _FEWEST) & (few <= _SURE * alone)
+    is_sure: Bools = (alone >= _FEWEST) & (few <= np.minimum(_SURE * alone, _MOST_SHARING))
+    return is_sure
 
 
 def stacked_texts(real: Sequence[RealText], release: Table, without: set[str]) -> list[Worded]:
@@ -162,9 +189,8 @@ def match_inside(
             is_known |= words.matched
         if each.is_drifted or not len(text.own.keys):
             continue
-        is_counted = rare.seldom_shared(each.cells, pool.rows)[rare.found.sort]
-        pairs = rare.rows(is_counted & (rare.holders == 2))
-        parts = Matches(rare.sources(is_counted, text.own), pairs, weight)
+        is_counted, by_chance = rare.seldom_shared(each)
+        parts = Matches(rare.sources(is_counted, text.own), rare.rows(by_chance), weight)
         if len(text.parts) > 1:
             keys = row_keys(text.parts, len(text.parts[0].codes))
             parts |= match_closely(text.parts, keys, pool.rows, synthetic)
@@ -199,27 +225,34 @@ class _Rare:
         source[own.owner[at >= 0]] = released.owner[is_first][at[at >= 0]]
         return source
 
-    def seldom_shared(self, cells: Sequence[str], rows: Ints) -> Bools:
-        """Mark the sorts that people share least, as many as leave chance a small share of them."""
-        alone, paired = (
-            _people_by_sort(self.found.keep(self.holders == count), self.person) for count in (1, 2)
+    def seldom_shared(self, real: RealText) -> tuple[Bools, Bools]:
+        """Mark the fragments of the sorts that chance matches least, and those that it does match.
+
+        There are as many sorts as leave chance a small share of the people.
+        """
+        is_own, is_paired = self.holders == 1, self.holders == 2
+        is_guessed = is_own & pd.Index(self.found.keys).isin(real.guessed)
+        alone, paired, guessed = (
+            _people_by_sort(self.found.keep(own), self.person)
+            for own in (is_own, is_paired, is_guessed)
         )
+        by_chance = np.where((guessed > paired)[self.found.sort], is_guessed, is_paired)
+        paired = np.maximum(paired, guessed)
         rates = np.where(alone >= _FEWEST, (paired + 2) / np.maximum(alone, 1), np.inf)
-        rates[_is_issued(cells, rows) & HAS_DIGITS] = np.inf
+        rates[real.is_issued & HAS_DIGITS] = np.inf
         order = np.argsort(rates, kind="stable")
         is_within = np.cumsum(paired[order]) <= _COINCIDING * (self.person.max() + 1)
-        marked = np.zeros(SORTS, bool)
-        marked[order] = is_within & (rates[order] <= _COINCIDING)
-        return marked
+        is_counted = np.zeros(SORTS, bool)
+        is_counted[order] = is_within & (rates[order] <= _COINCIDING)
+        return is_counted[self.found.sort], is_counted[self.found.sort] & by_chance
 
 
-def _is_issued(cells: Sequence[str], rows: Ints) -> bool:
+def _is_issued(cells: Sequence[str]) -> bool:
     """Tell whether the cells hold numbers that lie close together and yet do not repeat.
 
     Such numbers were handed out, so made-up ones hit them though real ones never coincide.
     """
-    distinct = pd.Series([cells[row] for row in rows]).drop_duplicates()
-    digits = distinct.str.findall(r"[0-9]{1,18}").explode().dropna()
-    numbers, counts = np.unique(digits.astype(np.int64).to_numpy(), return_counts=True)
+    digits = _DIGITS.findall(" ".join(dict.fromkeys(cells)))
+    numbers, counts = np.unique(np.array([*map(int, digits)], np.int64), return_counts=True)
     alone = numbers[counts == 1]
     return bool((np.diff(alone) <= 10).sum() > 10 * (3 * (counts == 2).sum() + 3))
