@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from os.path import commonprefix
 
 import numpy as np
 import pandas as pd
@@ -93,7 +94,8 @@ def match_values(
         if _are_far_apart(pc.unique(bare.take(ours))):
             parts, owner = _edits(bare)
             edited = _match_parts(parts, ids[owner], ids[ours], ids[theirs], found.weight)
-            found |= replace(edited, coincides=found.coincides)
+            if len(np.unique(ids[ours][edited.coincides])) <= 2 * _FEW_CLASHES:
+                found |= replace(edited, coincides=found.coincides)
     if kind is not Kind.TEXT:
         core = _core(keys, bare)
         cores = np.asarray(core.dictionary_encode().indices)
@@ -160,8 +162,15 @@ def _are_far_apart(values: pa.Array) -> bool:
     Elsewhere, matches by chance would drown the exact ones.
     """
     values = values.filter(pc.greater_equal(pc.utf8_length(values), _EDITED[0] - 1))
-    cut = pc.utf8_slice_codeunits(values, 5), pc.utf8_slice_codeunits(values, 0, -5)
-    return all(len(values) - len(pc.unique(rest)) <= _FEW_CLASHES for rest in cut)
+    for text in (values, pc.utf8_reverse(values)) if len(values) else ():
+        # What all values start with, such as a prefix or a reversed domain, tells none apart.
+        shared = commonprefix([*pc.min_max(text).as_py().values()])
+        if (
+            len(text) - len(pc.unique(pc.utf8_slice_codeunits(text, len(shared) + 5)))
+            > _FEW_CLASHES
+        ):
+            return False
+    return True
 
 
 def _edits(values: pa.Array) -> tuple[Ints, Ints]:
