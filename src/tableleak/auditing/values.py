@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -164,7 +164,8 @@ def _are_far_apart(values: pa.Array) -> bool:
     values = values.filter(pc.greater_equal(pc.utf8_length(values), _EDITED[0] - 1))
     for text in (values, pc.utf8_reverse(values)) if len(values) else ():
         # What all values start with, such as a prefix or a reversed domain, tells none apart.
-        shared = commonprefix([*pc.min_max(text).as_py().values()])
+        pairs = zip(*pc.min_max(text).as_py().values(), strict=False)
+        shared = [*takewhile(lambda pair: pair[0] == pair[1], pairs)]
         if (
             len(text) - len(pc.unique(pc.utf8_slice_codeunits(text, len(shared) + 5)))
             > _FEW_CLASHES
