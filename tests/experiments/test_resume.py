@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pandas as pd
 import pytest
+from support import run_cli
 
 pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -27,6 +28,7 @@ open(sys.argv[2], "w").write(open(sys.argv[1]).read())
 GRID = f"""
 protocol = "equal"
 quality = false
+verdict = false
 attacks = ["dcr", "gen-lra"]
 defenses = ["none", "digits"]
 tables = [{{ gaussian = 150, columns = 4 }}]
@@ -104,15 +106,14 @@ def check_resumed(folder, kept, unbroken):
     pd.testing.assert_frame_equal(pd.read_parquet(folder / "broken/results.parquet"), unbroken)
 
 
-def test_a_killed_local_run_resumes(tmp_path, unbroken):
+def test_a_killed_local_run_resumes(tmp_path, unbroken, run):
     with benchmark(tmp_path, "--workers", "2") as process:
         wait_for(lambda: stalled(tmp_path))
         family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
         sockets = [s for p in family for s in p.net_connections() if s.status == "LISTEN"]
         assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
         kept = kill_a_worker_then_the_run(tmp_path, process)
-    with benchmark(tmp_path, "--workers", "1") as process:
-        assert process.wait() == 0
+    run(GRID + 'mode = "stall"', out="broken")
     check_resumed(tmp_path, kept, unbroken)
 
 
@@ -135,8 +136,8 @@ def test_a_killed_run_resumes_on_a_scheduler_with_separate_workers(tmp_path, unb
         for survivor in workers:  # it is still stalled on the dead run's job
             survivor.kill()
         stack.enter_context(worker())
-        with benchmark(tmp_path, "--scheduler", address()) as process:
-            assert process.wait() == 0
+        again = ["benchmark", tmp_path / "grid.toml", "--out", tmp_path / "broken"]
+        assert run_cli(*again, "--scheduler", address()) == 0
     check_resumed(tmp_path, kept, unbroken)
 
 

@@ -12,6 +12,7 @@ import pytest
 pytest.importorskip("httpx2")
 
 from tableleak.cli.generate import generate as command
+from tableleak.defenses.redraw import Redraw
 from tableleak.errors import InputError
 from tableleak.experiments.grid import read_grid
 from tableleak.experiments.parts import check_parts
@@ -73,8 +74,20 @@ def server(monkeypatch):
         http.shutdown()
 
 
+@pytest.fixture(scope="module")
+def fits():
+    return {}
+
+
 @pytest.fixture
-def generate(server, people):
+def generate(server, people, fits, monkeypatch):
+    def fit_once(method, table, rng, fit=Redraw.fit):
+        if (key := (method, table.fingerprint)) not in fits:
+            fits[key] = fit(method, table, rng)
+        return fits[key]
+
+    monkeypatch.setattr(Redraw, "fit", fit_once)
+
     def run(rows, *script, real=people, **options):
         server.script[:] = script
         generator = make_generator("in-context", endpoint=server.endpoint, model="m", **options)

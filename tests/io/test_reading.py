@@ -52,6 +52,7 @@ TEXT = {
 
 
 def every_form(frame, folder):
+    folder.mkdir()
     for name, encode in TEXT.items():
         (folder / name).write_bytes(encode(frame))
         yield folder / name
@@ -77,9 +78,11 @@ def test_every_way_of_saving_gives_the_same_audit(name, tmp_path):
     tables = {"train": table[:120], "holdout": table[120:240], "synthetic": table[240:]}
     options = {"attacks": "levatt,dcr,copy-lr", "explain": False}
     clean = figures(tableleak.audit(**tables, **options))
-    for role in ("synthetic", "train"):
-        for form in every_form(tables[role], tmp_path):
-            assert figures(tableleak.audit(**tables | {role: form}, **options)) == clean, form
+    releases, trains = ([*every_form(tables[r], tmp_path / r)] for r in ("synthetic", "train"))
+    # Each form is read in both roles, beside another form and a clean holdout.
+    for release, train in zip(releases, [*trains[7:], *trains[:7]], strict=True):
+        result = tableleak.audit(**tables | {"synthetic": release, "train": train}, **options)
+        assert figures(result) == clean, (release, train)
 
 
 def read_text(text, tmp_path, **reading):
