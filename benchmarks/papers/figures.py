@@ -92,6 +92,33 @@ def defenses(results):
     yield "LevAtt, and the cost", figures.join(summaries.releases(levatt)[summaries.VERDICTS])
 
 
+def defenses_larger(results):
+    groups = results.groupby(["multiple", "defense"], sort=False)
+    figures = groups[["auc", "tpr_at_0.1", *QUALITY]].mean()
+    figures.insert(1, "std", groups["auc"].std())
+    yield "LevAtt, and the cost", figures
+
+
+def model_size(results):
+    yield "LevAtt", over_seeds(results, "generator", "table")
+    for metric in ("auc", "tpr_at_0"):
+        yield metric, mean(results, "generator", metric=metric)
+
+
+def tradeoff(results):
+    """Set Gen-LRA's AUC beside quality: by generator, as the paper does, and within each table."""
+    results = results.assign(utility_lost=results["utility_real"] - results["utility"])
+    measures = ["utility_lost", "mmd", "jensen_shannon"]
+    groups = results.groupby("generator")
+    figures = groups[measures].median().assign(auc=groups["auc"].mean(), error=groups["auc"].sem())
+    yield "By generator", figures.assign(releases=groups.size()).sort_values("auc")
+    yield "Spearman over generators", figures[measures].corrwith(figures["auc"], method="spearman")
+    within = results.groupby("table").apply(
+        lambda own: own[measures].corrwith(own["auc"], method="spearman")
+    )
+    yield "Spearman within a table", within.agg(["count", "mean", "sem"])
+
+
 def yardsticks(path, rows=1_000, seeds=3):
     """Return the quality of two stand-ins for a release: other real rows, and uniform noise."""
     table, target = load_source({"path": path.name}, path.parent)
@@ -116,7 +143,10 @@ BY_GRID = {
     "in_context": given,
     "volume": volume,
     "digits": digits,
+    "model_size": model_size,
+    "tradeoff": tradeoff,
     "defenses": defenses,
+    "defenses_larger": defenses_larger,
     "defenses_distilgpt2": defenses,
 }
 ON_REQUEST = {

@@ -214,8 +214,17 @@ def test_releases_made_elsewhere(run, tmp_path):
         train = "train.csv"
         holdout = "holdout.csv"
         synthetic = ["copy.csv", "honest.csv"]
+        [[releases]]
+        train = "train.csv"
+        holdout = "holdout.csv"
+        synthetic = "copy.csv"
+        rows = [20, 9999]
+        label = "{rows} rows"
         """
     ).results.set_index("generator")
+    cut, results = results[2:], results[:2]
+    assert cut["synthetic_rows"]["20 rows"] == 20 and cut["auc"]["20 rows"] < 0.8
+    assert "has only" in cut["reason"]["9999 rows"]
     assert list(results["quality_status"]) == ["ran", "ran"]
     assert list(results["members"]) == [60, 60]
     assert results["auc"]["copy"] == 1

@@ -186,7 +186,8 @@ def _table(options: dict[str, Any]) -> tuple[str, str]:
 
 
 def _release(options: dict[str, Any]) -> tuple[str, str]:
-    check_options(options, dict.fromkeys(("table", "generator", "defense", *ROLES), str) | READING)
+    names = dict.fromkeys(("table", "generator", "defense", *ROLES), str)
+    check_options(options, names | READING | {"rows": Count})
     if not options.keys() >= {"train", "holdout", "synthetic"}:
         raise InputError("it needs the paths train, holdout and synthetic.")
     options.setdefault("table", Path(options["train"]).absolute().parent.name)

@@ -103,15 +103,21 @@ def _given_trials(grid: Grid, release: Choice) -> Iterator[GridTrial]:
     # Two releases may name one table and one generator. Their own labels then keep them apart.
     generator = options["generator"] if release.label == release_label(options) else release.label
     labels = {"table": options["table"], "generator": generator, "size": None}
-    sample, frame, fault = None, None, None
+    sample, whole, fault = None, None, None
     try:
-        sample, frame = load_given(options, grid.data)
-        labels["multiple"] = round(len(frame) / len(sample.train), 2)
-        draw = Draw(frame_key(frame), len(frame), {})
+        sample, whole = load_given(options, grid.data)
+        if options.get("rows", 0) > len(whole):
+            raise InputError(f"The release has only {len(whole):,} rows. Ask for fewer.")
+        labels["multiple"] = round(options.get("rows", len(whole)) / len(sample.train), 2)
     except InputError as error:
-        draw, fault = Draw(key(release.label), 0, {}), str(error)
+        sample, whole, fault = None, None, str(error)
     for seed in grid.seeds:
-        real = _shared(grid, sample, seed) if sample else None
+        real, frame, draw = None, whole, Draw(key(release.label), 0, {})
+        if sample and frame is not None:
+            if "rows" in options:
+                chosen = frame.sample(options["rows"], random_state=sample.seed(seed, "rows"))
+                frame = chosen.sort_index().reset_index(drop=True)
+            real, draw = _shared(grid, sample, seed), Draw(frame_key(frame), len(frame), {})
         runs = [
             _run(grid, labels | {"defense": defense.label}, real, draw, defense, seed)
             for defense in _defenses_for(grid, release)
