@@ -77,6 +77,8 @@ def test_a_public_schema_keeps_its_domain_and_gets_its_rules_kept():
     schema = SCHEMA | {"rules": ["low <= high"]}
     with pytest.raises(InputError, match="keeps no rules"):
         make_generator(**QUICK, schema=schema)
+    with pytest.raises(InputError, match="public = true"):  # or its ranges would go unused
+        make_generator(**QUICK, schema=SCHEMA | {"public": False})
     generator = make_generator(**QUICK, schema=schema, pretrain="redraw").fit(REAL, seed=0)
     made = generator.sample(300, seed=0)
     assert (made["low"] <= made["high"]).all() and made["low"].between(2, 5).mean() > 0.9

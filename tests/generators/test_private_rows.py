@@ -130,6 +130,13 @@ def test_a_value_label_does_not_depend_on_the_codes_of_other_rows(tmp_path):
     assert first([1.0, 3.0]) == first([1.0, 3.0, 2.0])
 
 
+def test_a_cell_of_an_old_stata_file_is_decoded_by_its_own_bytes(tmp_path):
+    jobs = ["café", "café".encode().decode("latin1")]
+    real = pd.DataFrame({"job": jobs, "pay": 1.5, "born": "1955-02-01"})
+    real.to_stata(tmp_path / "t.dta", version=117, write_index=False)
+    assert read(tmp_path / "t.dta") == [ROW, ROW]
+
+
 def test_the_notice_counts_the_rows_and_quotes_none(saved, caplog):
     read(saved("job;pay;born\nclerk;1;\npilot;1;\nclerk;7,777;\nclerk;1\n"))
     assert (

@@ -17,7 +17,7 @@ from tableleak.defenses.losses import losses
 from tableleak.defenses.notes import Note, left_behind
 from tableleak.generators.declared import pseudo_cells
 from tableleak.generators.domain import Domain, drawn_domain
-from tableleak.generators.fields import Category, Date, Number
+from tableleak.generators.fields import Category, Date, Field, Number
 from tableleak.generators.settings import LanguageSettings
 from tableleak.privacy import Guarantee
 from tableleak.redraw.plan import Plan
@@ -82,9 +82,14 @@ def declared_table(cells: pd.DataFrame, domain: Domain, reading: Reading) -> Tab
     """Return the numbers, dates and labels of rows that a public schema has read, as a table."""
     types = {Number: Kind.NUMBER, Date: Kind.DATE, Category: Kind.CATEGORY}
     fields = [own for own in domain.fields if type(own) in types and not own.role.is_made_up]
-    frame = pd.DataFrame({own.name: own.values(cells[own.name]) for own in fields})
+    frame = pd.DataFrame({own.name: _values(own, cells[own.name]) for own in fields})
     table = Table.of_values(frame, {own.name: types[type(own)] for own in fields})
     return replace(table, rules=reading.file.stated)
+
+
+def _values(own: Field, cells: pd.Series) -> pd.Series:
+    """Return numbers as floats, so that no one row settles whether a column's are whole."""
+    return cells.mask(cells == "").astype(float) if isinstance(own, Number) else own.values(cells)
 
 
 def one_row_each(table: Table, rng: np.random.Generator) -> pd.DataFrame:

@@ -73,7 +73,7 @@ class LanguageGenerator:
     ) -> None:
         if schema is not None:
             reading = replace(reading or Reading(), schema=schema)
-        is_public = bool(reading and reading.file.public)
+        is_public = bool(reading and reading.file.has_public_keys)
         if options.get("epsilon") and not options.get("pretrain") and not is_public:
             options["pretrain"] = "redraw"
         self.settings = resolve(self.name, preset, options)
@@ -301,14 +301,14 @@ class LanguageGenerator:
 def _declared(settings: LanguageSettings, reading: Reading, group: str | None) -> Domain | None:
     """Return the public schema of a private run, if it has one."""
     is_uniform = settings.pretrain != "redraw"
-    if not settings.epsilon or not (is_uniform or reading.file.public):
+    if not settings.epsilon or not (is_uniform or reading.file.has_public_keys):
         return None
     if reading.schema is None:
         raise InputError("Uniform rows are drawn from a public schema. Name one with --schema.")
     if group:
         raise InputError(
             "With a public schema, private training protects rows and not people, so it takes no "
-            "--group. Remove `public = true` to protect people."
+            "--group. To protect people, leave the schema out."
         )
     if is_uniform and reading.file.rules:
         raise InputError("Training on uniform rows keeps no rules. Pass --pretrain redraw.")

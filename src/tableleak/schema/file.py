@@ -120,6 +120,13 @@ class SchemaFile(Struct, frozen=True, forbid_unknown_fields=True):
     def stated(self) -> tuple[Stated, ...]:
         return tuple(map(parse_rule, self.rules))
 
+    @property
+    def has_public_keys(self) -> bool:
+        """Whether it has any key that only a public schema takes."""
+        keys = {key for own in _PUBLIC_KEYS.values() for key in own}
+        declared = (getattr(entry, key) for entry in self.columns.values() for key in keys)
+        return self.public or any(value is not None for value in (self.rows, *declared))
+
     def refuse_tables(self) -> None:
         """Refuse sections for linked tables where one table is given, and none would apply."""
         if self.tables:
