@@ -31,7 +31,9 @@ def main() -> None:
     args = parser.parse_args()
     real = pd.read_csv(args.table)
     print(f"The real contrast is {contrast(real):.3f}.")
-    for pretrain, schema in (("redraw", None), ("uniform", public_schema(args.table))):
+    public = public_schema(real.drop(columns="id"))
+    public["columns"]["id"] = {"kind": "identifier"}
+    for pretrain, schema in (("redraw", None), ("uniform", public)):
         start, kept = time.process_time(), []
         for seed in range(args.seeds):
             generator = make_generator(epsilon=args.epsilon, pretrain=pretrain, schema=schema)

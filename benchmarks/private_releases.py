@@ -17,7 +17,7 @@ from tableleak.io.write import write_table
 from tableleak.schema import load_table
 
 
-def public_schema(reference: Path) -> dict:
+def public_schema(reference: object) -> dict:
     schema, columns = learn_domain(load_table(reference)), {}
     for field in schema.fields:
         if isinstance(field, Number):

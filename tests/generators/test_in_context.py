@@ -12,12 +12,12 @@ import pytest
 pytest.importorskip("httpx2")
 
 from tableleak.cli.generate import generate as command
-from tableleak.defenses.redraw import Redraw
 from tableleak.errors import InputError
 from tableleak.experiments.grid import read_grid
 from tableleak.experiments.parts import check_parts
-from tableleak.generators import IncompleteError, chat, make_generator
+from tableleak.generators import IncompleteError, chat, examples, make_generator
 from tableleak.generators.endpoints import KEY_VARIABLE, Endpoint
+from tableleak.generators.examples import Examples
 from tableleak.schema import Reading
 
 ROW = {"age": 40, "pay": 120.5, "job": "nurse"}
@@ -81,12 +81,12 @@ def fits():
 
 @pytest.fixture
 def generate(server, people, fits, monkeypatch):
-    def fit_once(method, table, rng, fit=Redraw.fit):
+    def study_once(table, rng, method):
         if (key := (method, table.fingerprint)) not in fits:
-            fits[key] = fit(method, table, rng)
+            fits[key] = Examples(table, rng, method)
         return fits[key]
 
-    monkeypatch.setattr(Redraw, "fit", fit_once)
+    monkeypatch.setattr(examples, "Examples", study_once)
 
     def run(rows, *script, real=people, **options):
         server.script[:] = script

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets
 
 from tableleak.errors import InputError
 from tableleak.experiments.protocols import Sample
@@ -34,6 +33,8 @@ def load_source(options: Mapping[str, Any], data: Path) -> tuple[Table, str]:
     elif "openml" in options:
         source, options = _fetch(options)
     elif "sklearn" in options:
+        from sklearn import datasets  # which would add a second to the start of every worker
+
         source = getattr(datasets, f"load_{options['sklearn']}")(as_frame=True).frame
     else:
         shape = {name: options[name] for name in _GAUSSIAN if name in options}
@@ -71,6 +72,8 @@ def _target(tables: Tables, options: Mapping[str, Any]) -> str:
 
 
 def _fetch(options: Mapping[str, Any]) -> tuple[pd.DataFrame, Mapping[str, Any]]:
+    from sklearn import datasets
+
     try:
         bunch = datasets.fetch_openml(data_id=options["openml"], as_frame=True)
     except (OSError, ValueError) as error:

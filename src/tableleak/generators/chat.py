@@ -4,9 +4,11 @@ This is plain HTTP, because OpenAI's client adds headers from the environment fo
 """
 
 import re
+import ssl
 import time
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -139,11 +141,17 @@ class Chat:
         base = httpx2.URL(self.endpoint.url)
         url = base.copy_with(path=base.path.rstrip("/") + "/chat/completions")
         # A client with a transport of its own takes no proxy from the environment.
-        direct = None if self.endpoint.may_use_proxy else httpx2.HTTPTransport()
+        direct = None if self.endpoint.may_use_proxy else httpx2.HTTPTransport(verify=_trust())
         with httpx2.Client(
-            transport=direct, timeout=self.timeout, follow_redirects=False
+            transport=direct, verify=_trust(), timeout=self.timeout, follow_redirects=False
         ) as client:
             return client.post(url, json=request, headers=self.endpoint.headers())
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """Return the certificates to trust, which are too slow to load for each request."""
+    return httpx2.create_ssl_context()
 
 
 def _cause(response: httpx2.Response) -> tuple[str | None, str]:

@@ -68,13 +68,14 @@ def read_delimited(text: str, where: str) -> pd.DataFrame:
 
 def _parse(data: bytes, delimiter: str, width: int, on_ragged: Callable[[Any], str]) -> pa.Table:
     names = [str(position) for position in range(width)]
+    kept = names[:1] if width == _UNLIKELY_WIDTH else names  # whose rows are only counted
     parse = partial(
         pyarrow.csv.read_csv,
         parse_options=pyarrow.csv.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
         ),
         convert_options=pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.large_string())
+            column_types=dict.fromkeys(kept, pa.large_string()), include_columns=kept
         ),
     )
     blocks = partial(pyarrow.csv.ReadOptions, column_names=names, use_threads=False)
