@@ -133,13 +133,13 @@ def measures(train: pd.DataFrame, unseen: pd.DataFrame, made: pd.DataFrame, targ
     }
 
 
-def redrawn(train: pd.DataFrame, epsilon: float, seed: int) -> pd.DataFrame:
+def redrawn(train: pd.DataFrame, epsilon: float, seed: int, **options) -> pd.DataFrame:
     """Return one draw, as `release` makes it before any audit."""
     from tableleak.defenses.redraw import Redraw
     from tableleak.schema import load_table
 
     table, rng = load_table(train, "train", None), np.random.default_rng(seed)
-    return Redraw(epsilon).apply(table, rng).as_table(table, rng).to_pandas()
+    return Redraw(epsilon, **options).apply(table, rng).as_table(table, rng).to_pandas()
 
 
 def run(args: argparse.Namespace, name: str, seed: int) -> dict:

@@ -167,6 +167,7 @@ def release(
     out: FilePath | None = None,
     epsilon: float | None = None,
     rows: int | None = None,
+    keep: str | Sequence[str] = (),
     after: Release | FilePath | Sequence[Release | FilePath] = (),
     target: str | None = None,
     neighbours: int | None = None,
@@ -186,6 +187,8 @@ def release(
         out: A file to write the table to, with its cells spelled as those of `data` are.
         epsilon: The privacy budget. By default it is 8, and is halved if the audit fails.
         rows: How many rows to draw, at no cost to the guarantee. By default, about as many.
+        keep: Analyses that the table must reproduce, as formulas in R's notation, such as
+            `Surv(time, status) ~ arm + age`. They are paid for from the same budget.
         after: Earlier releases of much the same people, as results or their JSON files. The
             guarantee and the verdict are then those of all the tables together.
         target: A column to measure utility on, whose ties to the others are kept first.
@@ -198,7 +201,7 @@ def release(
     results = [after] if isinstance(after, Release | str | os.PathLike) else [*after]
     kept = {f"earlier {n}": own for n, own in enumerate(results) if not isinstance(own, Release)}
     worded = _wording({"train": data, **kept}, options, out)
-    request = Request(epsilon, neighbours, rows, target, seed, earlier_issues(results))
+    request = Request(epsilon, neighbours, rows, target, keep, seed, earlier_issues(results))
     _refuse_linked(data)
     if data is None:
         raise InputError("A table is needed.")

@@ -9,7 +9,16 @@ from hypothesis import strategies as st
 from tableleak.kernels.halving import halve
 from tableleak.privacy import Gate, Guarantee
 from tableleak.privacy.people import PrivateRows
-from tableleak.redraw.model import Scale, Sieve, fit_joint, fit_margins, fit_sieve, pick, pool_size
+from tableleak.redraw.model import (
+    Aims,
+    Scale,
+    Sieve,
+    fit_joint,
+    fit_margins,
+    fit_sieve,
+    pick,
+    pool_size,
+)
 
 
 def redrawn(rows, epsilon=8.0, seed=0, *, count=None, sieved=True, dates=(), is_sparing=False):
@@ -19,11 +28,13 @@ def redrawn(rows, epsilon=8.0, seed=0, *, count=None, sieved=True, dates=(), is_
     gate = Gate.over(rows, None, Guarantee.of(epsilon), rng)
     people = gate.counts(lambda own: np.zeros(len(own[min(own)]), int), 1, 0.01)[0]
     margins = fit_margins(gate.part(0.3), scales, people)
-    joint = fit_joint(gate.part(0.35), margins, people, rng, is_sparing=is_sparing)
+    joint = fit_joint(gate.part(0.35), margins, people, rng, Aims(is_sparing=is_sparing))
     pool = joint.propose(pool_size(min(people, 2 * size), len(rows)), rng)
     sieve = Sieve()
     if sieved:
-        sieve = fit_sieve(gate.part(gate.left), margins, pool, people, rng, is_sparing=is_sparing)
+        sieve = fit_sieve(
+            gate.part(gate.left), margins, pool, people, rng, Aims(is_sparing=is_sparing)
+        )
     places = pick(sieve.weights(pool), count or size, rng, pool, margins)
     return pd.DataFrame(
         {name: pd.Series(pool[name][places], dtype=rows[name].dtype) for name in rows}

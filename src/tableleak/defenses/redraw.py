@@ -73,6 +73,8 @@ class Redraw:
     """Whether the generator given to `apply` keys the noise. Else the operating system does."""
     target: str | None = None
     """The column whose ties to the others matter most."""
+    keep: tuple[str, ...] = ()
+    """The formulas of the analyses that new rows must reproduce."""
 
     def __post_init__(self) -> None:
         Guarantee.of(self.epsilon)  # refuses a bad epsilon before any work is done
@@ -92,6 +94,7 @@ class Redraw:
             is_seeded=self.is_seeded,
             merges_copies=self.merges_copies,
             target=self.target,
+            keep=self.keep,
         )
 
     def apply(self, table: Table, rng: np.random.Generator, rows: int | None = None) -> Change:

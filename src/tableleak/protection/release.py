@@ -29,6 +29,7 @@ from tableleak.report.notes import describe_notes
 from tableleak.report.release import Release
 from tableleak.report.trials import Trial
 from tableleak.schema import Table
+from tableleak.schema.analyses import checked_formulas
 from tableleak.schema.datasets import LONE, Dataset, Datasets
 from tableleak.schema.recurrence import refuse_unnamed_people
 from tableleak.seeds import secret_rng
@@ -43,6 +44,7 @@ class Request(NamedTuple):
     neighbours: int | None
     rows: int | None
     target: str | None
+    keep: str | Sequence[str]
     seed: int | None
     earlier: Sequence[Issue]
 
@@ -69,7 +71,8 @@ def release_table(
     _check_rows(request.rows, train)
     refuse_unnamed_people(train)
     target = request.target and data.lone.find(request.target, "--target").name
-    method = Redraw(is_seeded=request.seed is not None, target=target)
+    keep = checked_formulas(train, request.keep)
+    method = Redraw(is_seeded=request.seed is not None, target=target, keep=keep)
     settings = release_ladders(method, request.epsilon, request.neighbours)
     plan = plan_refits(data, audit.options, are_cheap=True)
     meter, held = _first_refits_meter(plan, target), _stand_ins(plan, method, request.earlier, rng)

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tableleak.redraw.model import Scale, Sieve, fit_joint, fit_sieve, pick, pool_size
+from tableleak.privacy import Gate
+from tableleak.redraw.model import Aims, Scale, Sieve, fit_joint, fit_sieve, pick, pool_size
+from tableleak.redraw.model.keeping import fit_kept
 from tableleak.redraw.rules import Rulebook
 from tableleak.redraw.rules.base import coded_labels
 from tableleak.redraw.study import Study
@@ -16,15 +18,14 @@ Pool = dict[str, NDArray[Any]]
 _JOINT_SHARE = 0.45  # of what is left goes to the regressions, and the rest to the sieve
 _PROPOSED = 10  # rows for each that is picked, while that fits in `_MOST_CELLS`
 _MOST_CELLS = 4_000_000
-_FEWEST_FIT = (
-    0.2  # where rules leave fewer proposals sound, the ranges that they pass are too tight
-)
+_FEWEST_FIT = 0.2  # where rules leave fewer proposals sound, the ranges are too tight
 
 
 class RowModel:
     """Spends the rest of a study's budget, and keeps no gate: drawing from it costs nothing.
 
     A column that the rules compute is left out of the regressions, unless it has blanks to place.
+    The gate `keeping` has the budget of the analyses that are to be kept.
     """
 
     def __init__(
@@ -32,9 +33,8 @@ class RowModel:
         study: Study,
         rules: Rulebook,
         computed: Collection[str],
-        target: str | None = None,
-        *,
-        is_sparing: bool = False,
+        aims: Aims,
+        keeping: Gate | None,
     ) -> None:
         gate, rng = study.gate, study.rng
         self.rules = rules
@@ -51,26 +51,17 @@ class RowModel:
             if name not in self.margins or (name in computed and not own.blank_share)
         }
         drawn = {name: own for name, own in self.margins.items() if name not in self._alone}
-        self._joint = fit_joint(
-            gate.part(_JOINT_SHARE * gate.left),
-            drawn,
-            study.people,
-            rng,
-            target if target in drawn else None,
-            is_sparing=is_sparing,
-        )
-        self._sieve = Sieve()
-        if self.margins:
-            pool = self._propose(pool_size(study.people, len(self.margins)), 0.0, rng)
-            self._sieve = fit_sieve(
-                gate.part(gate.left),
-                self.margins,
-                pool,
-                study.people,
-                rng,
-                target,
-                is_sparing=is_sparing,
-            )
+        self._joint = fit_joint(gate.part(_JOINT_SHARE * gate.left), drawn, study.people, rng, aims)
+        self._sieve, self._kept = Sieve(), None
+        if not self.margins:
+            return
+        pool = self._propose(pool_size(study.people, len(self.margins)), 0.0, rng)
+        self._sieve = fit_sieve(gate.part(gate.left), self.margins, pool, study.people, rng, aims)
+        if keeping:
+            weights = self._sieve.weights(pool)
+            self._kept = fit_kept(keeping, aims.analyses, pool, weights, study.people)
+        if self._kept:
+            self._sieve = Sieve((*self._sieve.stages, *self._kept.stages))
 
     def draw(
         self, count: int, rng: np.random.Generator, blur: float = 0.0, sizes: str | None = None
@@ -99,6 +90,8 @@ class RowModel:
             usual = np.bincount(kinds, weights) / np.bincount(kinds)
             weights = weights / np.maximum(usual[kinds], 1e-12) * lengths
         places = pick(weights, count, rng, pool, self.margins)
+        if self._kept and not (blur or sizes):
+            places = self._kept.settled(pool, weights, places, rng)
         return {name: own[places] for name, own in pool.items()}
 
     def _propose(self, count: int, blur: float, rng: np.random.Generator) -> Pool:

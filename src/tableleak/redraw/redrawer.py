@@ -1,5 +1,6 @@
 """The driver: it puts a table behind the gate, divides the budget, fits once and then draws."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,18 +25,21 @@ from tableleak.redraw.form import blank_form, finished_types, typed, usual_types
 from tableleak.redraw.histories.assembly import HistoryPlan
 from tableleak.redraw.histories.learning import HistoryLearner
 from tableleak.redraw.identifiers import Lookalikes
-from tableleak.redraw.model import Scale
+from tableleak.redraw.model import Aims, Scale
+from tableleak.redraw.model.keeping import affordable_noise
 from tableleak.redraw.plan import Plan
 from tableleak.redraw.proposals import RowModel
 from tableleak.redraw.reading import SCALES, find_people, identifiers_gate, values_gate
 from tableleak.redraw.rules import Rulebook
-from tableleak.redraw.study import MODEL_SHARE, Study
+from tableleak.redraw.study import MODEL_SHARE, Study, share_for
 from tableleak.schema import Column, Role, Table
+from tableleak.schema.analyses import read_analyses, survey_weight
 from tableleak.schema.column import TYPES
 from tableleak.schema.types import LabelType, RawColumn
 
 _FEWEST = 5  # rows or people; a smaller table is a slip, as nothing could be learnt from it
-_MARGINS_SHARE = 0.33
+_MARGINS_SHARE, _MENDING_SHARE = 0.32, 0.1
+_KEPT_SHARE = 0.5  # is the most that the analyses get which are to be kept
 _DETAILED = 12  # from this epsilon on, a model keeps even the ties that chance explains
 _HISTORY_HELPERS = 4  # columns that a history adds, for which the margins' share leaves room
 _HISTORY_SHARE = 0.18  # of the budget is about what a history takes, and rules must leave it
@@ -46,7 +50,7 @@ class Redrawer:
 
     `rng` settles the fit. It also keys the noise if `is_seeded`; else the operating system does.
     With `merges_copies`, detailed rows that are equal count as one person. A `target` is the column
-    whose ties to the others matter most.
+    whose ties to the others matter most, and `keep` has the formulas of analyses to reproduce.
     """
 
     def __init__(
@@ -58,7 +62,10 @@ class Redrawer:
         is_seeded: bool = True,
         merges_copies: bool = False,
         target: str | None = None,
+        keep: Sequence[str] = (),
     ) -> None:
+        favoured = tuple(name for name in (target, survey_weight(table)) if name)
+        aims = Aims(favoured, read_analyses(table, keep), guarantee.epsilon < _DETAILED)
         stated = usable_rules(table.rules, table.kinds)
         key, people = find_people(table)
         _refuse_too_few(table, key, people)
@@ -76,9 +83,15 @@ class Redrawer:
         """What makes up the cells of identifiers, and of columns of mostly rare codes."""
         gate = gate.part(named.left)  # the two gates share one budget
         count, has_histories = count_people(gate, key is not None, is_declared)
+        keeping = None
+        if aims.analyses:
+            share = share_for(gate, affordable_noise(aims.analyses, count), _KEPT_SHARE)
+            keeping, gate = gate.part(share), gate.part(gate.left - share)
         study = Study(gate, count, [*self.roles, *sources.values()], rng)
         helpers = _HISTORY_HELPERS if has_histories else 0
-        study.fit(scales, _MARGINS_SHARE * len(scales) / max(1, len(scales) + helpers))
+        analysed = {name for analysis in aims.analyses for name in analysis.names}
+        study.fit(scales, _MARGINS_SHARE * len(scales) / max(1, len(scales) + helpers), analysed)
+        study.mend(_MENDING_SHARE)
         pairs = self._take_labels_apart(study, [n for n in scales if types[n].holder != "nested"])
         markers = find_markers(study, sources)
         added = {name: add_words(study, name, sources[name], own) for name, own in markers.items()}
@@ -94,9 +107,7 @@ class Redrawer:
         """The rules that a table of these columns can be held to."""
         history = self._learn_history(study, key) if key and has_histories else None
         drawing, computed = finder.with_helpers(history.restarted if history else ())
-        self.model = RowModel(
-            study, drawing, computed, target, is_sparing=guarantee.epsilon < _DETAILED
-        )
+        self.model = RowModel(study, drawing, computed, aims, keeping)
         self.scales, self.margins = study.scales, study.margins
         across = self.rules.around(history.fixed) if history else Rulebook()
         self.plan = Plan(tuple(self.roles), pairs, words, history, drawing, across)

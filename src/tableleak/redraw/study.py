@@ -1,6 +1,6 @@
 """What is known of a table so far, and the gate through which more can be asked."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tableleak.arrays import Floats, Ints
 from tableleak.privacy import Gate, Rows
-from tableleak.redraw.model import Margin, Scale, fit_margins
+from tableleak.redraw.model import Margin, Scale, fit_margins, mended_margins
 from tableleak.redraw.rules.base import Columns, coded_labels
 from tableleak.spelling.precision import Precision
 
@@ -19,6 +19,7 @@ SIGMAS = 2.0
 MODEL_SHARE = 0.42
 """The share of the budget that is kept for the ties between columns, whatever else is found."""
 _NEARLY_ALL = 0.9  # noise seldom puts more than the rest of a margin on values that nobody has
+_FIRST = 4  # times the budget of other margins
 _HELPER_SHARE = 0.04  # is the most that the margin of one helper column gets
 _LEAST_OF_MOST = 0.01  # of its most is the least that a query gets, which is still next to free
 
@@ -52,13 +53,21 @@ class Study:
         share = share_for(self.gate, sigma, most)
         return share if self.gate.left - share >= self.reserve else 0.0
 
-    def fit(self, scales: Mapping[str, Scale], share: float) -> None:
-        """Learn the margins of some of the gate's columns."""
+    def fit(self, scales: Mapping[str, Scale], share: float, first: Collection[str] = ()) -> None:
+        """Learn the margins of some of the gate's columns. Those that come `first` get more."""
         if not scales:
             return
         self._column_share = min(self._column_share, share / len(scales))
         self.scales |= scales
-        for name, margin in fit_margins(self.gate.part(share), dict(scales), self.people).items():
+        needs = {name: _FIRST if name in first else 1 for name in scales}
+        for name, margin in fit_margins(self.gate.part(share), scales, self.people, needs).items():
+            self._keep(name, margin)
+
+    def mend(self, share: float) -> None:
+        """Fit again the margins that have missed many people, for at most that share."""
+        for name, margin in mended_margins(
+            self.gate.part(share), self.margins, self.people
+        ).items():
             self._keep(name, margin)
 
     def fit_helper(self, name: str, scale: Scale) -> None:

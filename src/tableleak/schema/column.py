@@ -36,6 +36,8 @@ class Role(StrEnum):
     """They describe the row: an amount, a date or a label."""
     CODE = "code"
     """They come from a list that many people share, such as postcodes, however they are spelled."""
+    WEIGHT = "weight"
+    """They say how many people of a population a survey's row stands for."""
     PERSON = "person"
     """They name somebody, or something that is one person's own."""
     ROW_NUMBER = "row number"

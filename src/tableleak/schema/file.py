@@ -21,7 +21,7 @@ from tableleak.schema.rules import Stated, parse_rule
 FORMAT = 2
 SchemaSource = FilePath | Mapping[str, Any]
 _ROLES = {
-    Kind.NUMBER: (Role.MEASURE,),
+    Kind.NUMBER: (Role.MEASURE, Role.WEIGHT),
     Kind.DATE: (Role.MEASURE,),
     Kind.CATEGORY: (Role.MEASURE, Role.CODE),
     Kind.IDENTIFIER: (Role.PERSON, Role.ROW_NUMBER),

@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from tableleak.arrays import Bools, Floats, Ints
 from tableleak.privacy import Gate, Rows
+from tableleak.redraw.model.aims import Aims
 from tableleak.redraw.model.asking import sampled
 from tableleak.redraw.model.features import Features
 from tableleak.redraw.model.loglinear import LogLinear, draw_states
@@ -28,7 +29,7 @@ _MOST_MAIN = 200  # terms that a model starts with
 _NOISIEST = 0.22  # the error of a correlation, beyond which a term is chosen before it is measured
 _TREND_NOISE = 0.12  # the same error, beyond which a column has no trend
 _DISTRUST = 1.3  # widens the error of a trend, which rests on a fit with other weights
-_TARGET = 4  # times its own share of the budget that the target gets
+_FAVOURED = 4  # times its own share of the budget that a favoured column gets
 _MOST_CELLS = 12_000_000  # of real rows' features
 _BLOCK = 8192  # rows drawn at a time
 
@@ -85,16 +86,13 @@ def fit_joint(
     margins: Mapping[str, Margin],
     people: float,
     rng: np.random.Generator,
-    target: str | None = None,
-    *,
-    is_sparing: bool = False,
+    aims: Aims,
 ) -> Joint:
     """Return the chain of these columns, for nearly all of the gate's budget.
 
-    A `target` is drawn last, given all other columns, and gets more of the budget. If
-    `is_sparing`, a small table keeps only the ties that stand out, and all of the target's.
+    The favoured columns are drawn last, given all others, and get more of the budget.
     """
-    names = sorted(margins, key=lambda name: name == target)
+    names = sorted(margins, key=lambda name: name in aims.favoured)
     people = max(people, 1)
     main_share = float(np.clip(_MAIN_PEOPLE * gate.sigma(1) / people, *_MAIN_SHARES))
     links = [_alone(name, margins[name], people, main_share) for name in names]
@@ -107,15 +105,14 @@ def fit_joint(
     is_main = np.concatenate([link.features.is_main for link in links])
     variances = np.concatenate([link.features.variances for link in links])
     owners, starts = np.repeat(np.arange(len(links)), sizes), np.cumsum([0, *sizes])
-    needs = np.array([_need(x, is_main[:at], target) for x, at in zip(links, starts, strict=False)])
-    bar = 0.8 * bars_for(np.ones(1 + is_main.sum() ** 2 // 2), people)[0] if is_sparing else 0.0
+    needs = np.array([_need(x, is_main[:at], aims) for x, at in zip(links, starts, strict=False)])
+    bar = 0.8 * bars_for(np.ones(1 + is_main.sum() ** 2 // 2), people)[0] * aims.is_sparing
     made = np.zeros((int(np.clip(2 * people, 2500, 8000)), sum(sizes)), np.float32, "F")
     for place, (link, start) in enumerate(zip(links, starts, strict=False)):
         if needs[place]:
             own = _column(coded.part(coded.left * needs[place] / needs[place:].sum()), place, start)
-            earlier = Regression(
-                own, made[:, :start], owners[:start], people, rng, 0 if link.name == target else bar
-            )
+            its_bar = 0 if link.name in aims.favoured else bar
+            earlier = Regression(own, made[:, :start], owners[:start], people, rng, its_bar)
             links[place] = link = _fitted(link, earlier, (is_main * variances)[:start])
         states, scores = link.draw(made, rng)
         values = link.margin.values(states, scores, rng)
@@ -144,12 +141,12 @@ def _alone(name: str, margin: Margin, people: float, main_share: float) -> Chain
     return ChainLink(name, margin, features, model, Trend(), _KNOTS)
 
 
-def _need(link: ChainLink, earlier_is_main: Bools, target: str | None) -> float:
+def _need(link: ChainLink, earlier_is_main: Bools, aims: Aims) -> float:
     """Return a column's claim on the budget, which grows with its number of terms."""
     if not len(earlier_is_main) or not len(link.features.is_main):
         return 0.0
     terms = np.clip(link.features.is_main.sum() * earlier_is_main.sum(), 1, _MOST_MAIN)
-    return float(terms**0.5 * (_TARGET if link.name == target else 1))
+    return float(terms**0.5 * (_FAVOURED if link.name in aims.favoured else 1))
 
 
 def _coded(gate: Gate, links: list[ChainLink]) -> Gate:

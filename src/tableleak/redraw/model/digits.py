@@ -146,7 +146,7 @@ def fit_digits(gate: Gate, name: str, people: float) -> tuple[Digits, float, boo
     if look_share(gate, present) > 2 * share and counts[-1] < present - sigma:
         counts, sigma = count_values(gate, name, cells, _BLANK + 2, look_share(gate, present))
     is_clear = counts[:_ZERO].max() > bar(sigma, _CLEAR - 1) or counts[_WHOLE] > bar(sigma, 2)
-    if not is_clear and counts[-1] > max(present - 3 * sigma, sigma):
+    if not is_clear and counts[-1] > max(present - 3 * sigma, 2 * sigma):
         return Digits(), present, True
     counts[_WHOLE] += counts[-1] if counts[-1] > bar(sigma, _BESIDE) else 0
     held = np.flatnonzero(counts[:_ZERO] > max(bar(sigma, _CLEAR), _SLIPS * present))

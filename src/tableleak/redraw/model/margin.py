@@ -137,6 +137,17 @@ class Margin:
             return values
         return np.where(np.isnan(values), np.nan, self.points[self._nearest(values)])
 
+    def misses(self, values: Floats) -> Bools:
+        """Tell which numbers or dates are far from all that are drawn."""
+        is_far = np.isfinite(values) & ~np.isin(values, self.heaps)
+        if self.body and self.body.curve.total:
+            (low, high), positions = (
+                self.body.curve.edges[[0, -1]],
+                self.body.grid.positions(values),
+            )
+            is_far &= np.abs(positions - (low + high) / 2) > high - low
+        return np.asarray(is_far)
+
     def states(self, values: NDArray[Any]) -> Ints:
         """Return each value's state, which depends on that value alone."""
         if self.scale is Scale.LABEL:  # coding the few distinct labels is far quicker

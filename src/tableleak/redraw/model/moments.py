@@ -8,6 +8,7 @@ import numpy as np
 
 from tableleak.arrays import Floats, Ints
 from tableleak.privacy import Rows
+from tableleak.redraw.model.aims import Aims
 from tableleak.redraw.model.margin import Margin, Scale
 from tableleak.redraw.model.sparing import without_chance
 
@@ -71,7 +72,7 @@ class Moments:
         parts += [white[place] * white[:place] for place in range(1, len(white))]
         return np.vstack(parts).T
 
-    def spared(self, gaps: Floats, error: float, people: float, target: str | None) -> Floats:
+    def spared(self, gaps: Floats, error: float, people: float, aims: Aims) -> Floats:
         """Return the gaps between real and proposed moments, less ties that chance explains."""
         size, root = len(self.turn), np.linalg.inv(self.turn.T)
         white = np.diag(1 + 2 * gaps[size : 2 * size])
@@ -80,8 +81,8 @@ class Moments:
         covariance = root @ (axes * variances.clip(0.2)) @ axes.T @ root.T
         names = [*self.numbers, *(x for x, (_, states) in self.labels.items() for _ in states)]
         owners = np.array([names.index(name) for name in names])
-        own = names.index(target) if target in names else None
-        change = without_chance(covariance, owners, error, people, own) - covariance
+        is_favoured = np.array([name in aims.favoured for name in names])
+        change = without_chance(covariance, owners, error, people, is_favoured) - covariance
         change = self.turn.T @ change @ self.turn
         parts = np.zeros(size), change.diagonal() / 2, change[np.tril_indices(size, -1)]
         spared: Floats = gaps + np.concatenate(parts)

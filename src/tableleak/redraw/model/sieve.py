@@ -7,16 +7,18 @@ sets the means and covariances that regressions read.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from tableleak.arrays import Floats
 from tableleak.privacy import Gate, Rows
+from tableleak.redraw.model.aims import Aims
 from tableleak.redraw.model.asking import sampled
-from tableleak.redraw.model.crossings import CellFactors, fit_factors
+from tableleak.redraw.model.crossings import fit_factors
 from tableleak.redraw.model.margin import Margin
 from tableleak.redraw.model.moments import Moments, count_inputs
-from tableleak.redraw.model.tilting import Tilt, fit_tilt
+from tableleak.redraw.model.tilting import fit_tilt
 
 _TILTING = 0.45  # the share of the budget that measures the moments
 _NOISIEST = 2.5  # about the standard errors of noise that a moment may have
@@ -34,11 +36,17 @@ def pool_size(people: float, columns: int) -> int:
     return int(np.clip(_PROPOSALS * people, 2_000, most))
 
 
+class Stage(Protocol):
+    def weights(self, pool: Rows, weights: Floats) -> Floats:
+        """Return a pool's weights after one more stage."""
+        ...
+
+
 @dataclass(frozen=True)
 class Sieve:
     """Weighs any pool of proposals. It holds no row, and using it costs no budget."""
 
-    stages: tuple[CellFactors | Tilt, ...] = ()
+    stages: tuple[Stage, ...] = ()
 
     def weights(self, pool: Rows) -> Floats:
         """Return how much each proposal should count."""
@@ -54,14 +62,9 @@ def fit_sieve(
     pool: Rows,
     people: float,
     rng: np.random.Generator,
-    target: str | None = None,
-    *,
-    is_sparing: bool = False,
+    aims: Aims,
 ) -> Sieve:
-    """Return a sieve for proposals like those of the pool, for all of the gate's budget.
-
-    If `is_sparing`, a small table keeps only the ties that stand out, and all of the target's.
-    """
+    """Return a sieve for proposals like those of the pool, for all of the gate's budget."""
     if people < 1 or len(next(iter(pool.values()), ())) < _FEWEST_PROPOSALS:
         return Sieve()
     gate, rate = sampled(gate, people, max(_MOST_PEOPLE, 5000 * gate.sigma(1)))
@@ -69,13 +72,13 @@ def fit_sieve(
     most = min(int(_NOISIEST * np.sqrt(people) / gate.sigma(_TILTING)), _MOST_INPUTS)
     is_tilted = numbers <= most and min(numbers + flags, most) > 1
     counting = gate.part(1 - _TILTING if is_tilted else 1)
-    factors = fit_factors(counting, margins, pool, people, rng, is_sparing)
+    factors = fit_factors(counting, margins, pool, people, rng, aims.is_sparing)
     sieve = Sieve((factors,) if factors else ())
     if not is_tilted:
         return sieve
     seen = {name: pool[name][:_TILTED] for name in margins}
     weights = sieve.weights(seen)
     moments = Moments.of(margins, seen, weights, most)
-    spare = partial(moments.spared, people=people, target=target) if is_sparing else None
+    spare = partial(moments.spared, people=people, aims=aims) if aims.is_sparing else None
     tilt = fit_tilt(gate.part(gate.left), moments, seen, weights, people, spare)
     return Sieve((*sieve.stages, tilt))

@@ -9,7 +9,7 @@ keeps those at their full size. This reads no row: it works on what the gate has
 import numpy as np
 from scipy.special import ndtr
 
-from tableleak.arrays import Floats, Ints
+from tableleak.arrays import Bools, Floats, Ints
 
 _FIGURES = 0.03  # for each person, that ties which are mere chance may add to a release
 _HIGHEST = 2.5  # standard errors; a higher bar would cost too many true effects
@@ -50,20 +50,20 @@ def standing_out(covariance: Floats, moments: Floats, errors: Floats, bars: Floa
 
 
 def without_chance(
-    covariance: Floats, owners: Ints, error: float, people: float, target: int | None
+    covariance: Floats, owners: Ints, error: float, people: float, is_favoured: Bools
 ) -> Floats:
     """Return a covariance matrix in which only clear ties are left.
 
     Each variable is regressed on those before it. `owners` has each one's column, and `error` is
     that of a correlation. A column with many clear ties, such as an outcome, is likely to have weak
-    ones too, so its bar is lower. The `target` keeps all of its own.
+    ones too, so its bar is lower. A favoured one keeps all of its own.
     """
     is_across = owners[:, None] != owners
     is_clear = np.zeros(covariance.shape, bool)
     for place, kept in enumerate(_regressions(covariance, error, _CLEAR * is_across)):
         is_clear[place, kept] = is_clear[kept, place] = True
     activity = (is_clear & is_across).sum(axis=1) / is_across.sum(axis=1).clip(1)
-    factors = np.where(owners == target, 0, (1 - _LENIENCY * activity).clip(_LOWEST))
+    factors = np.where(is_favoured, 0, (1 - _LENIENCY * activity).clip(_LOWEST))
     bars, is_open = np.zeros(covariance.shape), np.tril(is_across & ~is_clear)
     bars[is_open] = bars_for(np.minimum.outer(factors, factors)[is_open], people)
     spared = np.diag(covariance.diagonal())

@@ -7,6 +7,7 @@ statistics, which is the least change that meets the means.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -35,15 +36,31 @@ class Tilt:
     """Of the statistics' covariance."""
     slopes: Floats
 
+    @classmethod
+    def fitted(
+        cls,
+        statistics: Callable[[Rows], Floats],
+        bound: float,
+        made: Floats,
+        weights: Floats,
+        wanted: Floats,
+        ridge: float,
+    ) -> Self:
+        """Return the tilt of a pool with these clipped statistics, whose weights add up to 1."""
+        some = slice(_ROWS_EACH * 2 * len(wanted) + 2000)
+        centred = made[some] - weights @ made
+        covariance = (centred.T * weights[some]) @ centred / weights[some].sum()
+        inverse = np.linalg.inv(covariance + (ridge + 0.02) * np.eye(len(wanted)))
+        tilt = cls(statistics, bound, wanted, ridge, inverse, np.zeros(len(wanted)))
+        return replace(tilt, slopes=tilt._solved(made, weights))
+
     def weights(self, pool: Rows, weights: Floats) -> Floats:
         """Return a pool's weights, tilted such that this very pool has the wanted means."""
         parts = []
         for places in np.array_split(
             np.arange(len(weights)), 1 + len(weights) * len(self.wanted) // _MOST_CELLS
         ):
-            made = _clipped(
-                self.statistics({name: pool[name][places] for name in pool}), self.bound
-            )
+            made = clipped(self.statistics({name: pool[name][places] for name in pool}), self.bound)
             own = weights[places] / weights[places].sum()
             slopes = (
                 self._solved(made, own)
@@ -82,7 +99,7 @@ def fit_tilt(
     made, weights = statistics(pool), (weights / weights.sum()).astype(np.float32)
     lengths = np.linalg.norm(made, axis=1) + 1e-6
     bound = float(np.quantile(lengths, _UNCLIPPED, weights=weights, method="inverted_cdf")) + 1e-6
-    made = _clipped(made, bound)
+    made = clipped(made, bound)
     noise, means = bound * gate.sigma(1) / people, weights @ made
     gaps = gate.sums(statistics, bound, 1) / people - means
     kept = float(np.average(np.minimum(bound / lengths, 1), weights=weights * lengths**2))
@@ -91,11 +108,7 @@ def fit_tilt(
     trust = np.clip(1 - _TRUST * excess / np.mean(gaps**2), 0, 1)
     error = float(np.sqrt(1 / people + trust * (noise / kept) ** 2))
     wanted = means + (kept * spare(trust * gaps / kept, error) if spare else trust * gaps)
-    ridge, some = noise + 0.005, slice(_ROWS_EACH * 2 * len(means) + 2000)
-    centred = (made[some] - means) * np.sqrt(weights[some] / weights[some].sum())[:, None]
-    inverse = np.linalg.inv(centred.T @ centred + (ridge + 0.02) * np.eye(len(means)))
-    tilt = Tilt(statistics, bound, wanted, ridge, inverse, np.zeros(len(means)))
-    return replace(tilt, slopes=tilt._solved(made, weights))
+    return Tilt.fitted(statistics, bound, made, weights, wanted, ridge=noise + 0.005)
 
 
 def _tilted(made: Floats, weights: Floats, slopes: Floats) -> Floats:
@@ -104,7 +117,8 @@ def _tilted(made: Floats, weights: Floats, slopes: Floats) -> Floats:
     return np.asarray(tilted / tilted.sum(), np.float32)
 
 
-def _clipped(vectors: Floats, bound: float) -> Floats:
+def clipped(vectors: Floats, bound: float) -> Floats:
+    """Shorten vectors in place, as the gate does."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     vectors *= (bound / np.maximum(lengths, bound))[:, None]
     return vectors
