@@ -57,3 +57,10 @@ def broken_rules(table: Table, made: Table, redrawer: Redrawer) -> Iterator[Note
     for (kind, names), share in after.items():
         if share > before[kind, names] + _NOTABLE:
             yield Note(Event.RULE_BROKEN, names[-1], round(share * len(made)), names[:-1])
+
+
+def chance_meetings(table: Table, made: Table) -> Iterator[Note]:
+    """Yield the columns in which made-up identifiers happen to be real ones."""
+    for name in (name for name, column in table.columns.items() if column.role is Role.PERSON):
+        if count := int(made.frame[name].dropna().drop_duplicates().isin(table.frame[name]).sum()):
+            yield Note(Event.IDENTIFIERS_MET, name, count)

@@ -10,6 +10,7 @@ from tableleak.schema import LeftOut, Table
 class Event(Enum):
     NUMBERS_ONLY = auto()
     NEW_IDENTIFIERS = auto()
+    IDENTIFIERS_MET = auto()
     NEW_PEOPLE = auto()
     NEW_ROW_NUMBERS = auto()
     TEXT_BLANKED = auto()

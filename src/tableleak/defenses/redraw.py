@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tableleak.defenses.losses import broken_rules, losses
+from tableleak.defenses.losses import broken_rules, chance_meetings, losses
 from tableleak.defenses.notes import Event, Note
 from tableleak.defenses.protocol import Change
 from tableleak.errors import InputError
@@ -102,6 +102,7 @@ class Redraw:
         redrawer = self.fit(table, rng)
         made = redrawer.draw(rng, rows, self.blur)
         notes = [*losses(table, redrawer), *broken_rules(table, made, redrawer)]
+        notes += chance_meetings(table, made)
         return Change(made.frame, notes, table=made)
 
     def __str__(self) -> str:

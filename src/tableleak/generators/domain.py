@@ -77,6 +77,7 @@ class Domain(Struct, frozen=True):
             f.name: f.type.format(columns[f.name], rng, words=words.get(f.name))
             for f in self._written
         }
+        raw |= self.plan.with_offsets(rows, raw, {f.name: f.type for f in self._written})
         return self._table(columns, raw).to_pandas(keep_signs=True)
 
     def write(self, release: pd.DataFrame, path: FilePath) -> None:

@@ -8,8 +8,10 @@ each place of each outline.
 import math
 import re
 import string
+import uuid
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,8 +41,22 @@ _WORD_SHARE, _WORD_PEOPLE = 0.2, 10  # a word that fewer share may be part of so
 _ALWAYS = 0.7  # words with this share fill their place, and noise accounts for the rest
 _USUAL_LENGTH = 6  # of a run whose real lengths are too scattered to be learnt
 _SPARSE = 1_000  # made-up values meet a real one in fewer than one table of this many
+_FITTING = 100  # a value gets no more digits while fewer than one in so many is somebody's
 _BEYOND = 2  # digits past the longest common length leave the real values, rare long ones too
 _NOISELESS = 1e9  # an epsilon at which the gate's counts are exact
+
+
+class Room(NamedTuple):
+    """How many possible values made-up ones need, as powers of ten."""
+
+    own: float
+    """To differ from one another."""
+    fitting: float
+    """For one of them seldom to be somebody's."""
+    sparse: float
+    """For all of them together seldom to meet a real one."""
+    spare: str
+    """The digits with which hardly any real value's last number starts."""
 
 
 @dataclass
@@ -52,8 +68,8 @@ class Outline:
     lengths: dict[int, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
     words: dict[int, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
 
-    def make(self, count: int, room: float, rng: np.random.Generator) -> list[str]:
-        """Return values that have 10**room to be drawn from, or are longer than the real ones."""
+    def make(self, count: int, room: Room, rng: np.random.Generator) -> list[str]:
+        """Return values of the real ones' length, unless that is too crowded."""
         kinds, between = _PLACE.findall(self.text), _PLACE.split(self.text)
         # Common words alone can make a real name, so one place never takes a word.
         tops = [max(self.words[at].values(), default=0) for at in range(len(kinds))]
@@ -72,11 +88,24 @@ class Outline:
                 own[is_word] = rng.choice(list(words), is_word.sum(), p=_shares(words))
             variety += np.where(is_word, 0, lengths * math.log10(len(_ALPHABETS[kind])))
             runs.append((own, max(options) - lengths))
-        most = runs[grown][1] + max(_BEYOND, math.ceil(math.log10(2 * count)) - variety.min())
-        extra = np.minimum(np.ceil(room - variety), np.ceil(most)).clip(0).astype(np.int64)
+        cells, short = [own for own, _ in runs], runs[grown][1]
+        if standard := _standard(self.text, cells, rng):
+            return standard
+        spare = room.spare.replace("0", "") if self.text == "1" else room.spare
+        is_spare = grown == max((at for at, kind in enumerate(kinds) if kind in "01"), default=-1)
+        is_spare &= bool(spare) and variety.min() + math.log10(len(spare) / 10 or 1) >= room.own
+        if is_spare and variety.min() < room.sparse:
+            firsts = rng.choice(list(spare), count)
+            cells[grown] = np.array(
+                [a + b[1:] for a, b in zip(firsts, cells[grown], strict=True)], object
+            )
+        elif (is_crowded := variety < room.fitting).any():
+            most = short + max(_BEYOND, math.ceil(room.own) - variety.min())
+            extra = np.minimum(np.ceil(room.sparse - variety), np.ceil(most)) * is_crowded
+            cells[grown] = cells[grown] + _random_runs("0", extra.astype(np.int64), rng)
         made = np.full(count, between[0], object)
-        for at, (own, _) in enumerate(runs):
-            made += own + (_random_runs("0", extra, rng) if at == grown else "") + between[at + 1]
+        for own, after in zip(cells, between[1:], strict=True):
+            made += own + after
         return list(made)
 
 
@@ -86,6 +115,7 @@ class Lookalikes:
 
     outlines: list[Outline]
     blank_share: float = 0.0
+    spare: str = ""
 
     def make(
         self, count: int, rng: np.random.Generator, taken: set[str] | None = None
@@ -94,7 +124,9 @@ class Lookalikes:
         # Without a common outline, digits are what every type of column can hold.
         outlines = self.outlines or [Outline("1", count, defaultdict(dict, {0: {7: 1.0}}))]
         people = np.array([outline.people for outline in outlines])
-        room = math.log10(_SPARSE * (1 + count) * (1 + people.sum()))
+        real = 1 + float(people.sum())
+        sizes = 2 + 2 * count, _FITTING * max(real, count), _SPARSE * (1 + count) * real
+        room = Room(math.log10(sizes[0]), math.log10(sizes[1]), math.log10(sizes[2]), self.spare)
         made: dict[str, None] = {}
         while len(made) < count:
             counts = rng.multinomial(count, people / people.sum())
@@ -159,7 +191,7 @@ def learn_lookalikes(gate: Gate, name: str) -> Lookalikes:
         return {"key": keys}, np.repeat(firsts, np.array([len(own) for own in lists], np.int64))
 
     if outlines:
-        keys, counts = view.regroup(listed).common(lambda rows: rows["key"], 0.6, once=True)
+        keys, counts = view.regroup(listed).common(lambda rows: rows["key"], 0.5, once=True)
         for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
             number, at, value = key.split(" ")
             outline = outlines[int(number)]
@@ -168,7 +200,9 @@ def learn_lookalikes(gate: Gate, name: str) -> Lookalikes:
                 outline.lengths[int(at)][int(value[1:])] = count
             elif count >= max(_WORD_PEOPLE, _WORD_SHARE * outline.people):
                 outline.words[int(at)][value] = count
-    return Lookalikes(outlines, float(blank_share))
+    firsts = view.counts(lambda rows: each_cell(_first_digit, rows["cell"]).astype(int), 10, 0.1)
+    is_spare = firsts < max(min(2 * gate.sigma(0.1), firsts.max() / 5), 0.5)
+    return Lookalikes(outlines, float(blank_share), "".join(map(str, np.flatnonzero(is_spare))))
 
 
 def learn_row_numbers(gate: Gate, name: str, people: float) -> RowNumbers:
@@ -196,7 +230,8 @@ def fresh_identifiers(
     """Replace identifiers with made-up ones that look like them. It reads them without noise.
 
     Blanks stay blank, and cells that were equal stay equal. Row numbers count on from the lowest.
-    With `rows`, the result has that many cells, and repeats no identifier.
+    With `rows`, the column is made up already. The result then has that many cells, repeats no
+    identifier, and keeps to the first digits by which the column avoids the real ones.
     """
     codes, distinct = pd.factorize(column)
     serials = map(_SERIAL.fullmatch, sorted(distinct, key=lambda cell: (len(cell), cell)))
@@ -207,9 +242,32 @@ def fresh_identifiers(
     if rows is not None:
         codes = np.where(rng.choice(codes, rows) < 0, -1, np.arange(rows))
     gate = Gate.over({"cell": distinct.to_numpy(object)}, None, Guarantee.of(_NOISELESS), rng)
-    made = learn_lookalikes(gate, "cell").make(int(codes.max(initial=-1)) + 1, rng, set(distinct))
+    maker = learn_lookalikes(gate, "cell")
+    if rows is not None:
+        maker = replace(maker, spare="".join(sorted(set(string.digits) - set(maker.spare))))
+    made = maker.make(int(codes.max(initial=-1)) + 1, rng, set(distinct))
     fresh = pd.Series(np.array([*made, None], dtype=object)[codes], dtype="str")
     return fresh if rows is not None else fresh.mask(is_blank(column), column.to_numpy())
+
+
+def _first_digit(cell: str) -> int:
+    """Return the digit with which a cell's last number starts, or -1."""
+    runs = re.findall(r"[0-9]+", cell)
+    return int(runs[-1][0]) if runs else -1
+
+
+def _standard(outline: str, runs: list[np.ndarray], rng: np.random.Generator) -> list[str] | None:
+    """Return values as valid IPv4 addresses or random UUIDs, if they have the form of those."""
+    lengths = [max(map(len, own)) for own in runs]
+    if re.fullmatch(r"[01](\.[01]){3}", outline) and max(lengths) <= 3:
+        octets = (
+            np.where(x > 255, rng.integers(100, 256, len(x)), x) for x in np.array(runs).astype(int)
+        )
+        return [".".join(map(str, own)) for own in zip(*octets, strict=True)]
+    if outline.lower() == "x-x-x-x-x" and lengths == [8, 4, 4, 4, 12]:
+        made = (str(uuid.UUID(bytes=rng.bytes(16), version=4)) for _ in runs[0])
+        return [own.upper() if outline.isupper() else own for own in made]
+    return None
 
 
 def _run_pattern(cell: str) -> re.Pattern[str]:

@@ -78,7 +78,10 @@ class RowModel:
             self._batch(min(batch, count - done), rng, blur, sizes)
             for done in range(0, count, batch)
         ]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for name in self.ranges.keys() - set(self.rules.names):
+            rows[name] = self.margins[name].apart(rows[name])
+        return rows
 
     def _batch(self, count: int, rng: np.random.Generator, blur: float, sizes: str | None) -> Pool:
         pool = self._propose(max(_PROPOSED * count, 1_000), blur, rng)

@@ -4,16 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from msgspec import structs
 from numpy.typing import NDArray
 
-from tableleak.arrays import Bools, Ints
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.io.values import to_json
 from tableleak.privacy import Gate, Guarantee
 from tableleak.redraw.model import Scale
+from tableleak.redraw.zones import offsets_at
 from tableleak.schema import Kind, Role, Table
 from tableleak.schema.features import people as people_of
 from tableleak.schema.histories import Signs, is_constant
-from tableleak.schema.types import AnyType
+from tableleak.schema.types import AnyType, DateType, RawColumn
 from tableleak.spelling.numbers import EXACT_BELOW, as_floats, number_text
 from tableleak.spelling.precision import significant_digits
 
@@ -29,6 +31,8 @@ class GatedTable(NamedTuple):
     gate: Gate
     markers: dict[str, str]
     """For a number or date, the column of its cells that no float holds: words and long numbers."""
+    offsets: dict[str, str]
+    """For times in UTC, the column of how far each cell's own clock was ahead."""
 
 
 def find_people(table: Table) -> tuple[str | None, Ints | None]:
@@ -79,14 +83,24 @@ def values_gate(
             if table.raw[name].dtype.kind not in "bmM":
                 markers[name] = _unused(f"{name} (marker)", [*table.columns, *markers.values()])
                 rows[markers[name]] = _markers(table, name)
+    offsets = {}
+    for name, own in ((n, x) for n, x in types.items() if isinstance(x, DateType) and x.utc):
+        offsets[name] = _unused(f"{name} (ahead)", [*table.columns, *rows])
+        rows[offsets[name]] = _offsets(table.raw[name], rows[name], own)
     kept = ~_later_copies(table, rows, people) if merges_copies and rows else slice(None)
     for name in (name for name, kind in table.kinds.items() if kind is Kind.IDENTIFIER):
         codes = pd.factorize(table.frame[name])[0]
         rows[name] = np.where(codes < 0, np.nan, codes)
     rows = {name: own[kept] for name, own in rows.items()} or {"": np.zeros(len(table))}
-    return GatedTable(
-        Gate.over(rows, None if people is None else people[kept], guarantee, rng), markers
-    )
+    gate = Gate.over(rows, None if people is None else people[kept], guarantee, rng)
+    return GatedTable(gate, markers, offsets)
+
+
+def _offsets(cells: pd.Series, instants: Floats, fitted: DateType) -> Floats:
+    if fitted.holder == "text" and cells.dtype.kind != "M":
+        clocks = structs.replace(fitted, utc=False).parse(RawColumn(cells))
+        return np.nan_to_num(as_floats(clocks) - instants).round()
+    return offsets_at(fitted.zone or "UTC", instants)
 
 
 def _labels(column: pd.Series) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -32,10 +32,11 @@ from tableleak.redraw.proposals import RowModel
 from tableleak.redraw.reading import SCALES, find_people, identifiers_gate, values_gate
 from tableleak.redraw.rules import Rulebook
 from tableleak.redraw.study import MODEL_SHARE, Study, share_for
+from tableleak.redraw.zones import Zoned, learn_zones, on_local_clocks
 from tableleak.schema import Column, Role, Table
 from tableleak.schema.analyses import read_analyses, survey_weight
 from tableleak.schema.column import TYPES
-from tableleak.schema.types import LabelType, RawColumn
+from tableleak.schema.types import DateType, LabelType, RawColumn
 
 _FEWEST = 5  # rows or people; a smaller table is a slip, as nothing could be learnt from it
 _MARGINS_SHARE, _MENDING_SHARE = 0.32, 0.1
@@ -72,7 +73,7 @@ class Redrawer:
         types, secret = usual_types(table, people), rng if is_seeded else None
         self.roles = {name: column.role for name, column in table.columns.items()}
         named = identifiers_gate(table, people, guarantee, secret)
-        gate, sources = values_gate(
+        gate, sources, offsets = values_gate(
             table, people, types, guarantee, secret, merges_copies=merges_copies
         )
         scales = {name: SCALES[kind] for name, kind in table.kinds.items() if kind.is_compared}
@@ -81,13 +82,13 @@ class Redrawer:
 
         self.makers = learn_identifiers(named, self.roles)
         """What makes up the cells of identifiers, and of columns of mostly rare codes."""
-        gate = gate.part(named.left)  # the two gates share one budget
+        gate = on_local_clocks(gate, offsets).part(named.left)  # the two gates share one budget
         count, has_histories = count_people(gate, key is not None, is_declared)
         keeping = None
         if aims.analyses:
             share = share_for(gate, affordable_noise(aims.analyses, count), _KEPT_SHARE)
             keeping, gate = gate.part(share), gate.part(gate.left - share)
-        study = Study(gate, count, [*self.roles, *sources.values()], rng)
+        study = Study(gate, count, [*self.roles, *sources.values(), *offsets.values()], rng)
         helpers = _HISTORY_HELPERS if has_histories else 0
         analysed = {name for analysis in aims.analyses for name in analysis.names}
         study.fit(scales, _MARGINS_SHARE * len(scales) / max(1, len(scales) + helpers), analysed)
@@ -96,6 +97,12 @@ class Redrawer:
         markers = find_markers(study, sources)
         added = {name: add_words(study, name, sources[name], own) for name, own in markers.items()}
         words = {name: helper for name, helper in added.items() if helper}
+        zoned = tuple(
+            learn_zones(study, name, source)
+            if (own := cast(DateType, types[name])).holder == "text"
+            else Zoned(name, own.zone or "UTC")
+            for name, source in offsets.items()
+        )
         self._long = {name: find_long_numbers(study, name, own) for name, own in sources.items()}
         self.form = blank_form(blank, finished_types(blank, study.margins, markers))
         """A table without rows, which spells new ones."""
@@ -110,7 +117,7 @@ class Redrawer:
         self.model = RowModel(study, drawing, computed, aims, keeping)
         self.scales, self.margins = study.scales, study.margins
         across = self.rules.around(history.fixed) if history else Rulebook()
-        self.plan = Plan(tuple(self.roles), pairs, words, history, drawing, across)
+        self.plan = Plan(tuple(self.roles), pairs, words, history, drawing, across, zoned)
         lengths = study.filled(history.count) if history else np.ones(1)
         self.rows = max(1, round(count * (lengths.mean() if len(lengths) else 1)))
         """The noisy number of the table's rows."""
@@ -174,6 +181,8 @@ class Redrawer:
         table = self.form.with_values(made[list(self.plan.names)], rng, words)
         for name in (name for name, fitted in table.types.items() if fitted.holder == "json"):
             table.frame[name] = LabelType().parse(RawColumn(table.raw[name]))
+        for name, cells in self.plan.with_offsets(made, table.raw, table.types).items():
+            table.raw[name] = cells
         return table
 
 

@@ -14,6 +14,10 @@ _SENTENCES = {
         "Labels and dates were not changed, and numbers may now lie outside their ranges."
     ),
     Event.NEW_IDENTIFIERS: "Column {column!r} has made-up identifiers. " + _IF_MEASURED,
+    Event.IDENTIFIERS_MET: (
+        "Column {column!r} has little room for made-up identifiers, and {count:,} of them are real "
+        "ones by chance. Their rows have nothing to do with those people."
+    ),
     Event.NEW_PEOPLE: (
         "Column {column!r} names made-up people. Each keeps their constants and the order of their "
         "times. Other columns follow a person only roughly, and the longest histories are cut."

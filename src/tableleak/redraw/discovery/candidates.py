@@ -7,7 +7,7 @@ leaves a small share of all formulas, and the simplest ones among nearby columns
 import math
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,9 @@ _SUM_ERROR, _LOG_ERROR = 0.06, 0.1  # by which noisy means commonly miss a formu
 _ERRORS = 5  # a formula that misses by more of these is no candidate
 _SPREADS = 0.25  # by which the logarithms of proportional columns may differ in spread
 _WHOLES = (1.0, 100.0)  # what shares add up to
-_UNITS = (1.0, 60.0, 3600.0, float(DAY))  # of a duration, in seconds
+UNITS = (1.0, 60.0, 3600.0, *(DAY * days for days in (1.0, 7.0, 30.4375, 365.25)))
+"""The units that a duration may have, in seconds."""
+_ROUNDINGS = (0.0, -0.499999, 0.499999)  # to the nearest step, down and up
 _FACTORS_OF_NOTE = (2.0, 7.0, 12.0, 24.0, 52.0, 60.0, 703.0, 3600.0)
 _CONVERSIONS = (2.54, 30.48, 2.20462, 1.609344, 3.28084, 365.25, 18.0, 88.4)
 
@@ -92,10 +94,27 @@ def later_times(dates: Mapping[str, Floats], numbers: Mapping[str, Floats]) -> I
         found = (
             Candidate(abs(apart - unit * own.mean()) / spread / _LOG_ERROR, target, terms)
             for name, own in numbers.items()
-            for unit in _UNITS
+            for unit in UNITS[:5]
             if np.ptp(own) and (terms := ((name, unit), (start, 1.0)))
         )
         yield from (own for own in sorted(found)[:_KEPT] if own.cost <= _ERRORS)
+
+
+def durations(
+    dates: Mapping[str, Floats], numbers: Mapping[str, Floats], steps: Mapping[str, float]
+) -> Iterator[Candidate]:
+    """Yield the numbers that may be the time between two dates, rounded as an age is."""
+    for (first, last), (target, own) in product(permutations(dates, 2), numbers.items()):
+        apart = dates[last].mean() - dates[first].mean()
+        finest = min(np.diff(np.unique(dates[x])).min(initial=DAY) for x in (first, last))
+        for unit in (unit for unit in UNITS if unit * steps[target] > finest):
+            spread = max(dates[first].std(), dates[last].std(), unit * steps[target])
+            error = abs(apart - unit * own.mean()) / spread / _LOG_ERROR
+            for constant in (
+                _ROUNDINGS if error <= _ERRORS and unit * own.std() < 3 * spread else ()
+            ):
+                terms = (first, -1 / unit), (last, 1 / unit)
+                yield Candidate(error, target, terms, constant * steps[target])
 
 
 def products(values: Mapping[str, Floats]) -> Iterator[Candidate]:

@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from tableleak.arrays import Floats, Ints
 from tableleak.privacy import Rows
 from tableleak.redraw.discovery.centres import Centres
+from tableleak.redraw.discovery.combinations import find_combinations
 from tableleak.redraw.discovery.crossings import Crossing
 from tableleak.redraw.discovery.formulas import find_formulas
 from tableleak.redraw.discovery.implications import find_implications
 from tableleak.redraw.discovery.inquiry import Inquiry
 from tableleak.redraw.discovery.levels import find_listed, levels_of
+from tableleak.redraw.discovery.limits import find_limits
 from tableleak.redraw.discovery.orderings import (
     find_one_hots,
     find_orderings,
@@ -22,6 +24,7 @@ from tableleak.redraw.discovery.orderings import (
 from tableleak.redraw.discovery.stated import stated_formulas, stated_one_hots, stated_orderings
 from tableleak.redraw.discovery.tables import find_tables, stated_lookup
 from tableleak.redraw.model import Scale
+from tableleak.redraw.model.calendars import Calendar
 from tableleak.redraw.rules import AnyRule, Rulebook
 from tableleak.redraw.rules.base import DAY, R, in_order, whole_days
 from tableleak.redraw.rules.derived import OneHot, Remainder
@@ -41,6 +44,7 @@ class RuleFinder:
 
     def __init__(self, study: Study, stated: Sequence[Stated]) -> None:
         self.study = study
+        self.limits = find_limits(study)
         self.inquiry = inquiry = Inquiry(study)
         stated = [rule for rule in stated if set(rule.names) <= set(inquiry.names)]
         levels = {name: levels_of(study, name) for name in inquiry.names}
@@ -66,13 +70,18 @@ class RuleFinder:
         found = [own for own in tables if isinstance(own, Allowed)]
         self.pairs += sorted(found, key=lambda rule: -len(rule.key_levels))
         inquiry.accept(*self.pairs)
+        self.combinations = list(find_combinations(inquiry, levels, self.pairs))
+        inquiry.accept(*self.combinations)
+        joined = [set(rule.names) for rule in self.combinations]
+        self.pairs = [x for x in self.pairs if not any(set(x.names) <= own for own in joined)]
+        settled += joined
         self.pairs += find_implications(inquiry, levels, [*settled, *(set(x.names) for x in found)])
 
     @property
     def rules(self) -> Rulebook:
-        return self._book(
-            *self.one_hots, *self.listed, *self.pairs, *self.formulas, *self.orderings
-        )
+        limits = (replace(rule, helper="") for rule in self.limits)
+        labelled: list[AnyRule] = [*self.one_hots, *self.listed, *self.pairs, *self.combinations]
+        return self._book(*labelled, *limits, *self.formulas, *self.orderings)
 
     def _book(self, *rules: AnyRule) -> Rulebook:
         labelled = (n for n in Rulebook(rules).names if self.study.scales[n] is Scale.LABEL)
@@ -99,7 +108,7 @@ class RuleFinder:
         def kept(rules: Iterable[R]) -> list[R]:
             return [rule for rule in rules if not set(rule.names) & set(changed)]
 
-        pairs, orderings = kept(self.pairs), kept(self.orderings)
+        pairs, orderings = self._coarse_first(kept(self.pairs)), kept(self.orderings)
         centres = [own for own in self.centres if not set(own.crossing[:2]) & set(changed)]
         one_hots = [self._labelled(rule) for rule in self.one_hots]
         computed: dict[str, Formula | Remainder] = {
@@ -123,14 +132,30 @@ class RuleFinder:
             *one_hots,
             *kept(self.listed),
             *(rule for rule in pairs if rule.key not in computed),
+            *kept(self.combinations),
             *places,
+            *(rule for rule in kept(self.limits) if rule.duration not in computed),
             *(rule for rule in orderings if not computed.keys() & set(rule.names)),
             *in_order(computed),
             *(rule for rule in pairs if rule.key in computed),
+            *(rule for rule in kept(self.limits) if rule.duration in computed),
             *(rule for rule in orderings if computed.keys() & set(rule.names)),
         )
         flags = (name for rule in one_hots if rule.order for name in rule.flags)
         return book, {*computed, *flags, *(place.column for place in places)}
+
+    def _coarse_first(self, pairs: list[Allowed]) -> list[Allowed]:
+        """Return the rules such that a list with rare codes is drawn from its groups downwards.
+
+        A group then keeps its share and its ties, and its rare codes fall back on its common ones.
+        """
+        fine = {name for name, own in self.study.margins.items() if own.has_rare_labels}
+        turned: list[Allowed] = []
+        for rule in pairs:  # the finest keys come first
+            if rule.key in fine and rule.is_lookup:
+                fine.add(rule.column)
+                turned.insert(0, rule)
+        return [*(x for x in pairs if x not in turned), *(rule.downwards() for rule in turned)]
 
     def _is_heaped(self, rule: Ordering) -> bool:
         heaped = np.isin(self.study.filled(rule.upper), self.study.margins[rule.upper].heaps)
@@ -163,7 +188,15 @@ class RuleFinder:
             return np.where(gap >= 0, gap / unit, np.nan).round(min(decimals, 15))
 
         helper = self.study.add(f"{rule.upper} (gap)", Scale.NUMBER, gaps)
-        return Remainder(rule, helper, grid, unit)
+        body = self.study.margins[rule.upper].body
+        if not body or not isinstance(calendar := body.grid, Calendar):
+            return Remainder(rule, helper, grid, unit)
+        # A gap of days says nothing of the hour, so opening hours must come from the column itself.
+        is_long = (self.study.sample[helper] * unit >= DAY).mean() > 0.5
+        is_dated = not (self.study.filled(rule.lower[0]) % DAY).any()
+        keeps_time = calendar.tick < DAY and (is_dated or (is_long and len(calendar.hours) > 1))
+        closed = np.flatnonzero(np.array(calendar.cycle) == 0) if len(calendar.cycle) == 7 else ()
+        return Remainder(rule, helper, grid, unit, bool(keeps_time), tuple(map(int, closed)))
 
     def _place(self, found: Centres) -> Place:
         (key, name, levels, *_), grid = found.crossing, self.inquiry.grids[found.crossing.column]

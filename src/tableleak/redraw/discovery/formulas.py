@@ -11,6 +11,7 @@ from tableleak.arrays import Floats
 from tableleak.privacy import Rows
 from tableleak.redraw.discovery.candidates import (
     Candidate,
+    durations,
     later_times,
     products,
     sums,
@@ -120,10 +121,11 @@ def _candidates(inquiry: Inquiry) -> list[Candidate]:
     numbers = {name: study.filled(name) for name in inquiry.numbers}
     dates = {name: study.filled(name) for name in inquiry.dates}
     varied = {name for name in inquiry.grids if len(np.unique(study.filled(name))) > 2}
+    steps = {name: step(inquiry.grids[name]) for name in numbers}
     fine = {n for n, own in numbers.items() if own.std() >= _FINE * step(inquiry.grids[n])}
     with np.errstate(all="ignore"):
         kinds = sums(numbers), weighted_sums(numbers), products(numbers)
-        found = sorted(chain(*kinds, later_times(dates, numbers)))
+        found = sorted(chain(*kinds, later_times(dates, numbers), durations(dates, numbers, steps)))
     usable = (x for x in found if x.target in varied and (x.target in fine or not x.is_product))
     kept = list({own[1:]: own for own in usable}.values())[:_MOST_CANDIDATES]
     if not kept:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from tableleak.arrays import Floats, Ints
+from tableleak.arrays import Bools, Floats, Ints
 from tableleak.privacy import Rows
 from tableleak.redraw.discovery.centres import Centres, find_centres
 from tableleak.redraw.discovery.crossings import (
@@ -21,14 +21,14 @@ from tableleak.redraw.discovery.inquiry import Inquiry
 from tableleak.redraw.discovery.levels import is_covered
 from tableleak.redraw.model import Scale
 from tableleak.redraw.rules.base import SLIPS, SUPPORT
-from tableleak.redraw.rules.pairs import BLANK, OTHER, Allowed
+from tableleak.redraw.rules.pairs import OTHER, Allowed
 from tableleak.redraw.study import SIGMAS, share_for
 from tableleak.spelling.cells import FEWEST
 
 _MOST_TABLES, _MOST_CELLS = 300, 200_000  # they bound the time that a choice takes
 _CHOICE_SHARE, _CHOICE_ERROR = 0.003, 0.03
 _TABLE_SHARE = 0.03
-_FEWEST_KEYS = 4  # a rule on fewer is an implication, and is found as one
+_FEWEST_KEYS = 3  # a rule on fewer is an implication, and is found as one
 _BINS = 16
 # How far a table must be from chance. One with a single cell for each key is nearly 2 away.
 _SPARSE, _CONCENTRATED = 0.65, 1.3
@@ -36,6 +36,8 @@ _CLEAR = 3.0  # standard deviations by which a cell must stand out, since most c
 _TELLING = 0.1  # of the people must break a rule by chance, or it would add little
 # The search ends after so many tables with no rule, or once those have cost this share.
 _MOST_MISSES, _MOST_WASTED = 8, 0.025
+_LEAD = 2.0  # standard deviations by which a key's cell must lead, to be sure
+_MISPLACED = 0.01  # of the people may have a key that is not sure, before it is counted again
 _SINGLE = 0.9  # a table in which so many keys have one cell is a lookup
 
 
@@ -64,7 +66,7 @@ def find_tables(
             misses, wasted = misses + 1, wasted + before - inquiry.gate.left
             continue
         yield found
-        if isinstance(found, Centres) or _is_lookup(found):  # the column then needs no other key
+        if isinstance(found, Centres) or found.is_lookup:  # the column then needs no other key
             left = [i for i in left if crossings[i].column != chosen.column]
 
 
@@ -145,14 +147,9 @@ def _bar(crossing: Crossing, expected: Floats) -> float:
 def _allowed(inquiry: Inquiry, crossing: Crossing) -> Allowed | None:
     if not (counted := noisy_counts(inquiry, crossing, _TABLE_SHARE)):
         return None
-    counts, noise = counted
-    fullest, is_held = counts.max(axis=1, keepdims=True), counts > FEWEST - 0.5
-    is_seen = is_held & (counts >= _CLEAR * noise) & (counts >= SLIPS * fullest)
-    is_fullest = is_held & (counts == fullest) & (counts > noise)
-    cells_seen = is_seen.sum(axis=1)[is_fullest.any(axis=1)]
-    if (cells_seen <= 1).sum() >= _SINGLE * len(cells_seen):  # a second cell is then likely noise
-        is_seen &= counts > 1.5 * _CLEAR * noise
-    allows = is_fullest | is_seen
+    allows = _held(*counted)
+    if _is_single(allows):
+        allows = _surer(inquiry, crossing, *counted)
     keys = np.flatnonzero(allows.any(axis=1)).tolist()
     entries = tuple((key, tuple(np.flatnonzero(allows[key]).tolist()), 0.0) for key in keys)
     rule = _rule(crossing, entries)
@@ -167,10 +164,44 @@ def _allowed(inquiry: Inquiry, crossing: Crossing) -> Allowed | None:
     return _rule(crossing, tuple((key, allowed, rate) for key, allowed, _ in entries))
 
 
+def _held(counts: Floats, noise: float) -> Bools:
+    """Tell which cells of a noisy table hold people."""
+    fullest, is_held = counts.max(axis=1, keepdims=True), counts > FEWEST - 0.5
+    is_seen = is_held & (counts >= _CLEAR * noise) & (counts >= SLIPS * fullest)
+    is_fullest = is_held & (counts == fullest) & (counts > noise)
+    if _is_single(is_fullest | is_seen):  # a second cell is then likely noise
+        is_seen &= counts > 1.5 * _CLEAR * noise
+    return np.asarray(is_fullest | is_seen)
+
+
+def _is_single(allows: Bools) -> bool:
+    cells = allows.sum(axis=1)
+    return bool((cells == 1).sum() >= _SINGLE * (cells > 0).sum())
+
+
+def _surer(inquiry: Inquiry, crossing: Crossing, counts: Floats, noise: float) -> Bools:
+    """Return a lookup's cells, after a second count if noise may have misplaced its rarer keys."""
+
+    def is_doubtful() -> Bools:
+        second, first = np.sort(counts, axis=1)[:, -2:].T
+        return np.asarray(first - second < _LEAD * noise)
+
+    sizes = expected_counts(inquiry, crossing).reshape(crossing.shape).sum(axis=1)
+    if sizes[is_doubtful()].sum() > _MISPLACED * inquiry.people and (
+        share := inquiry.study.share(noise / 1.5, 2 * _TABLE_SHARE)
+    ):
+        again, its = (
+            inquiry.gate.counts(crossing.cells, counts.size, share),
+            inquiry.gate.sigma(share),
+        )
+        trust = noise**2 / (noise**2 + its**2)
+        counts = np.where(counts == 0, 0, counts + trust * (again.reshape(counts.shape) - counts))
+        noise *= float(np.sqrt(1 - trust))
+    # A long list does without a code whose group is not sure.
+    is_dropped = is_doubtful() & inquiry.study.margins[crossing.key].has_rare_labels
+    return _held(counts, noise) & ~is_dropped[:, None]
+
+
 def _rule(crossing: Crossing, entries: tuple[tuple[int, tuple[int, ...], float], ...]) -> Allowed:
     key_levels, levels = (tuple(own.tolist()) for own in (crossing.key_levels, crossing.levels))
     return Allowed(crossing.key, crossing.column, key_levels, levels, entries)
-
-
-def _is_lookup(rule: Allowed) -> bool:
-    return all(len(allowed) == 1 and allowed != (BLANK,) for _, allowed, _ in rule.entries)

@@ -145,13 +145,17 @@ def fit_digits(gate: Gate, name: str, people: float) -> tuple[Digits, float, boo
     present = max(people - counts[_ZERO:-1].clip(0).sum(), sigma)
     if look_share(gate, present) > 2 * share and counts[-1] < present - sigma:
         counts, sigma = count_values(gate, name, cells, _BLANK + 2, look_share(gate, present))
-    is_clear = counts[:_ZERO].max() > bar(sigma, _CLEAR - 1) or counts[_WHOLE] > bar(sigma, 2)
+    errors = _CLEAR if counts[-1] > counts[:_ZERO].max() else _CLEAR - 1
+    is_clear = counts[:_ZERO].max() > bar(sigma, errors) or counts[_WHOLE] > bar(sigma, 2)
     if not is_clear and counts[-1] > max(present - 3 * sigma, 2 * sigma):
         return Digits(), present, True
     counts[_WHOLE] += counts[-1] if counts[-1] > bar(sigma, _BESIDE) else 0
     held = np.flatnonzero(counts[:_ZERO] > max(bar(sigma, _CLEAR), _SLIPS * present))
     if not len(held):
-        held = np.flatnonzero(counts[:_ZERO] > max(bar(sigma, _BESIDE), present / 3))
+        is_likely = counts[:_ZERO] > max(bar(sigma, _BESIDE), present / 3)
+        held = np.flatnonzero(
+            is_likely & (counts[:_ZERO] >= counts[_WHOLE]) & (counts[-1] < 2 * sigma)
+        )
     rung = int(held[0]) if len(held) else _WHOLE
     while rung > 1 and counts[rung - 1] > max(bar(sigma, _BESIDE), _SLIPS * present):
         rung -= 1

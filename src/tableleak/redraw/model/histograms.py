@@ -13,6 +13,7 @@ from tableleak.redraw.model.curves import PADDED, STEEP, Curve
 from tableleak.redraw.model.tails import with_tail
 
 _ALONE, _BESIDE = 4.0, 1.7  # errors by which a public cell must stand out: alone, or beside one
+_APART = 4.6  # errors for a whole value that lies apart from the others
 _LIKELY = 1.5  # errors for a cell within a smooth stretch
 _SURE = 6  # errors, from which even a very wide cell is believed
 _NOTABLE = 0.035  # a value next to a scale takes fewer errors, if it has this share of the people
@@ -36,7 +37,7 @@ def refined(
     """
     inner, widths = counts[1:-1], np.diff(edges)
     if before.is_whole and widths.sum() <= PADDED and widths.max() < 1.5:
-        is_held = _held_values(inner, sigma)
+        is_held = _held_values(inner, sigma, edges[:-1] == 0.5)
     elif inner.sum() < 2 * sigma * np.sqrt(len(inner)) and inner.max() < bar(sigma, _ALONE):
         return None
     else:
@@ -58,11 +59,17 @@ def _held_cells(counts: Floats, sigma: float, is_smooth: Bools) -> Bools:
     return found
 
 
-def _held_values(counts: Floats, sigma: float) -> Bools:
-    """Return which of a few whole values are held. Much noise would hide the ends of a scale."""
+def _held_values(counts: Floats, sigma: float, is_first: Bools) -> Bools:
+    """Return which of a few whole values are held. Much noise would hide the ends of a scale.
+
+    `is_first` marks the value 1, which is far likelier than any other.
+    """
     is_held = _held_cells(counts, sigma, is_smooth=np.zeros(len(counts), bool))
+    # Noise has many cells in which to invent a value, but few next to the real ones.
+    is_sure = (counts > bar(sigma, _APART)) | is_first
+    is_held = binary_propagation(is_held & is_sure, mask=is_held)
     if is_held.sum() < 2:
-        return is_held
+        return np.asarray(is_held)
     is_likely = counts > max(bar(sigma, _LIKELY + 0.5), _NOTABLE * counts.sum())
     found: Bools = binary_propagation(is_held, mask=is_held | is_likely)
     return found

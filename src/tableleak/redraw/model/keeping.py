@@ -99,11 +99,12 @@ class Lengths:
         return cls(influence, edges, 1 + trust * ((counts / expected.clip(1e-9)).clip(max=3) - 1))
 
     def bands(self, rows: Rows) -> Ints:
-        return np.searchsorted(self.edges, np.linalg.norm(self.influence(rows), axis=1))
+        lengths: Floats = np.linalg.norm(self.influence(rows), axis=1)
+        return np.searchsorted(self.edges, lengths)
 
     def weights(self, pool: Rows, weights: Floats) -> Floats:
         weighed: Floats = weights * self.factors[self.bands(pool)]
-        return weighed / weighed.sum()
+        return weighed / float(weighed.sum())
 
 
 @dataclass(frozen=True)

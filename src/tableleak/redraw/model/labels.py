@@ -18,28 +18,43 @@ from tableleak.privacy import Gate, Rows
 from tableleak.redraw.model.asking import CLEAR, bar
 from tableleak.redraw.model.margin import Margin, Scale
 
-_FIRST, _RARE = 0.22, 0.53  # shares of the budget; the rest counts the labels that were found
+_FIRST, _CHECK, _RARE, _COUNTING = 0.22, 0.05, 0.53, 0.25  # shares of the budget, at most
+_FEW_UNKNOWN = 0.06  # labels a person, below which noise may be all that there is to find
 _MANY_UNKNOWN = 0.8  # labels a person, above which the search is made in two steps
+_LONG_LIST = 30
 _MOST_GROWTH = 4  # times their own rows that the labels may fill; further rows stay blank
 
 
 def fit_labels(gate: Gate, names: Sequence[str], people: float) -> dict[str, Margin]:
-    """Return the columns' margins, for all of the gate's budget."""
+    """Return the columns' margins, for as much of the gate's budget as they need."""
     first: dict[str, dict[str, float]] = {}
     for name in names:
         keys, counts = gate.common(itemgetter(name), _FIRST / len(names))
         first[name] = dict(zip(keys, counts, strict=True))
     known = {name: list(first[name]) for name in names}
     unknown = sum(1 - sum(own.values()) / people for own in first.values())
-    for part in (0.35, 0.65) if unknown > _MANY_UNKNOWN and len(names) > 1 else (1.0,):
+    parts: tuple[float, ...] = (0.35, 0.65) if unknown > _MANY_UNKNOWN and len(names) > 1 else (1,)
+    if unknown < _FEW_UNKNOWN and _unknown_people(gate, known) < gate.threshold(_RARE) / 2:
+        parts = ()
+    for part in parts:
         for name, label in _rare_labels(gate, known, part * _RARE):
             known[name].append(label)
     needs = np.sqrt([len(known[name]) + 1 for name in names])
-    shares, sigma = gate.left * needs / needs.sum(), gate.sigma(_FIRST / len(names))
+    shares, sigma = min(gate.left, _COUNTING) * needs / needs.sum(), gate.sigma(_FIRST / len(names))
     return {
         name: _counted(gate.part(share), name, sorted(known[name]), first[name], sigma)
         for name, share in zip(names, shares, strict=True)
     }
+
+
+def _unknown_people(gate: Gate, known: dict[str, list[str]]) -> float:
+    """Return a noisy count of those who have a label that is not known yet."""
+
+    def cells(rows: Rows) -> Ints:
+        is_unknown = [_cells(rows[name], own) == len(own) for name, own in known.items()]
+        return np.where(np.any(is_unknown, axis=0), 0, -1)
+
+    return float(gate.counts(cells, 1, _CHECK)[0])
 
 
 def _rare_labels(gate: Gate, known: dict[str, list[str]], share: float) -> list[tuple[str, str]]:
@@ -77,8 +92,10 @@ def _counted(
     total = held.sum() + lost + blanks
     if not labels:
         return Margin(Scale.LABEL, np.zeros(0, object), lost_share=lost / total if total else 1.0)
-    # By the root of their counts, neither the commonest label nor the rarest grows much.
+    # By the root of their counts, neither the commonest label nor the rarest grows much. A long
+    # list has enough rare labels to stand in for the rarer ones.
     added = min(lost, (_MOST_GROWTH - 1) * held.sum())
-    held += added * np.sqrt(held) / np.sqrt(held).sum()
+    claims = np.sqrt(np.minimum(held, np.median(held)) if len(held) > _LONG_LIST else held)
+    held += added * claims / claims.sum()
     shares = np.append(held, [0, blanks + lost - added]) / total
     return Margin(Scale.LABEL, np.array(labels, object), shares, lost_share=lost / total)

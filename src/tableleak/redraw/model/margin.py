@@ -18,6 +18,8 @@ from tableleak.redraw.model.digits import Digits
 UNKNOWN = -1
 """The state of a value that is never drawn, such as a rare label."""
 
+_STRAY_REPEATS = 0.02  # of the rows; a column that repeats more often is no key
+_MANY_LOST = 0.05
 _FURTHEST = 3.2  # of scores; a value beyond the curve's ends has this one
 
 
@@ -90,6 +92,11 @@ class Margin:
         return not len(self.points) and self.body is None
 
     @property
+    def has_rare_labels(self) -> bool:
+        """Whether many rows have labels that are too rare to draw, as in a long list of codes."""
+        return self.scale is Scale.LABEL and self.lost_share > _MANY_LOST
+
+    @property
     def body_state(self) -> int:
         return len(self.points)
 
@@ -136,6 +143,20 @@ class Margin:
         if self.is_empty:
             return values
         return np.where(np.isnan(values), np.nan, self.points[self._nearest(values)])
+
+    def apart(self, values: Floats) -> Floats:
+        """Return drawn whole numbers without repeats, if they have so few that they may be keys."""
+        if self.scale is not Scale.NUMBER or not self.body or len(self.heaps):
+            return values
+        is_repeat = pd.Series(values).duplicated().to_numpy() & ~np.isnan(values)
+        if not 0 < is_repeat.mean() < _STRAY_REPEATS or (values % 1 > 0).any():
+            return values
+        order, moved = np.argsort(values), values.copy()
+        steps = np.arange(len(values)) * np.gcd.reduce(
+            np.nan_to_num(values).clip(-1e18, 1e18).astype(np.int64)
+        )
+        moved[order] = np.maximum.accumulate(values[order] - steps) + steps
+        return moved
 
     def misses(self, values: Floats) -> Bools:
         """Tell which numbers or dates are far from all that are drawn."""

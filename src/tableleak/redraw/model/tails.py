@@ -12,6 +12,7 @@ from tableleak.redraw.model.asking import CLEAR, bar
 from tableleak.redraw.model.curves import FEW_VALUES, Curve
 
 _THINNEST = 0.7  # errors; the fewest people that a smooth column's tail is given
+_LONG = 1e5
 _QUIET = 2  # noise below which a tail that does not show is not there
 _DEEPEST = 0.55  # of all people lie above the lowest of the quantiles that shape a tail
 _SHAPES = -1.0, 0.35  # the shape of an even density, and of the longest tail that is allowed
@@ -25,8 +26,11 @@ def with_tail(curve: Curve, beyond: Floats, sigma: float, walls: Floats) -> Curv
     """Return the curve with the people of the cells `beyond` it. The tail crosses no wall."""
     count, end = float(beyond.sum()), curve.edges[-1]
     is_few_values = curve.is_whole and curve.widths.sum() <= FEW_VALUES
-    if is_few_values and count < bar(sigma * np.sqrt(len(beyond)), CLEAR - 0.7):
-        return curve
+    if is_few_values:
+        # Counts trail off into a tail. A flag or a short scale seldom has one.
+        trails_off = len(curve.counts) > 3 and curve.counts[-1] < curve.counts.max() / 2
+        if count < bar(sigma * np.sqrt(len(beyond)), CLEAR + (-0.7 if trails_off else 1.2)):
+            return curve
     if sigma < _QUIET and count < bar(sigma, 1):
         return curve
     count = max(count, _THINNEST * sigma)
@@ -36,6 +40,7 @@ def with_tail(curve: Curve, beyond: Floats, sigma: float, walls: Floats) -> Curv
     limit = rooms[rooms >= end].min(initial=np.inf)
     if curve.counts[curve.edges[:-1] >= edge].sum() + count < bar(sigma, CLEAR):
         limit = min(limit, edge)
+    limit = min(limit, _end_of_digits(curve, ends[-1]))
     edges, counts = np.append(curve.edges, ends), np.append(curve.counts, count * _SHARES)
     if limit < ends[-1]:
         start = shoulder if limit < end else end
@@ -45,6 +50,16 @@ def with_tail(curve: Curve, beyond: Floats, sigma: float, walls: Floats) -> Curv
     below = np.interp(tidy, edges, np.append(0, counts.cumsum()))
     below[[0, -1]] = 0, counts.sum()
     return Curve(tidy, np.diff(below), curve.is_whole)
+
+
+def _end_of_digits(curve: Curve, reach: float) -> float:
+    """Return the power of ten at which evenly spread long numbers stop, as serial ones do."""
+    first, *_, last = knots = curve.quantiles(np.linspace(0.02, 0.92, 5))
+    size = 10.0 ** (np.ceil if last > 0 else np.floor)(np.log10(abs(last) + 0.5))
+    wall = size - 0.5 if last > 0 else 0.5 - size
+    is_even = np.diff(knots).max() < 1.5 * np.diff(knots).min()
+    is_near = last + 0.05 * (last - first) < wall < reach
+    return float(wall) if curve.is_whole and size >= _LONG and is_even and is_near else np.inf
 
 
 def _continued(curve: Curve, count: float) -> tuple[Floats, float, float]:

@@ -8,20 +8,24 @@ from msgspec import Struct
 
 from tableleak.arrays import Bools, Floats
 from tableleak.redraw.rules.base import Columns, coded_labels
+from tableleak.redraw.rules.combinations import Combinations
 from tableleak.redraw.rules.derived import OneHot, Remainder
 from tableleak.redraw.rules.formulas import Formula
+from tableleak.redraw.rules.limits import Limit
 from tableleak.redraw.rules.listed import Listed
 from tableleak.redraw.rules.orderings import Ordering
 from tableleak.redraw.rules.pairs import Allowed
 from tableleak.redraw.rules.places import Place
 from tableleak.spelling.numbers import as_floats, from_floats
 
-AnyRule = OneHot | Listed | Allowed | Place | Remainder | Formula | Ordering
+AnyRule = OneHot | Listed | Allowed | Place | Remainder | Formula | Ordering | Combinations | Limit
 Ranges = Mapping[str, tuple[float, float]]
 _KINDS: dict[type, str] = {
     OneHot: "one-hot group",
     Listed: "known values",
     Allowed: "allowed pairs",
+    Combinations: "allowed combinations",
+    Limit: "limit",
     Formula: "formula",
     Ordering: "ordering",
 }
@@ -37,7 +41,9 @@ class Rulebook(Struct, frozen=True):
     @property
     def names(self) -> list[str]:
         """The columns that some rule concerns."""
-        helpers = (rule.helper for rule in self.rules if isinstance(rule, OneHot) and rule.helper)
+        helpers = (
+            rule.helper for rule in self.rules if isinstance(rule, OneHot | Limit) and rule.helper
+        )
         return list(dict.fromkeys([*helpers, *(n for rule in self.rules for n in rule.names)]))
 
     def among(self, names: Collection[str]) -> "Rulebook":

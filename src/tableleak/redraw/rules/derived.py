@@ -3,7 +3,7 @@
 import numpy as np
 
 from tableleak.arrays import Bools, Floats
-from tableleak.redraw.rules.base import Columns, Rule, Settled
+from tableleak.redraw.rules.base import DAY, Columns, Rule, Settled
 from tableleak.redraw.rules.orderings import Ordering
 from tableleak.spelling.precision import Precision
 
@@ -53,6 +53,10 @@ class Remainder(Rule, frozen=True):
     precision: Precision
     unit: float = 1.0
     """What the helper counts in: 86,400 where it holds days."""
+    keeps_time: bool = False
+    """Whether the gap settles only the day, and the upper column keeps its own time."""
+    closed: tuple[int, ...] = ()
+    """The weekdays, counted from Thursday, on which the upper column never falls."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -61,8 +65,17 @@ class Remainder(Rule, frozen=True):
     def broken(self, columns: Columns) -> Bools:
         return self.ordering.broken(columns)
 
+    def barred(self, columns: Columns) -> Bools:
+        weekdays = columns[self.ordering.upper] // DAY % 7
+        return self.broken(columns) | np.isin(weekdays, self.closed)
+
     def mend(self, columns: Columns, settled: Settled, rng: np.random.Generator) -> None:
-        total = self.ordering.floor(columns) + self.unit * columns[self.helper]
+        floor = self.ordering.floor(columns)
+        total = floor + self.unit * columns[self.helper]
+        if self.keeps_time:
+            times = columns[self.ordering.upper] % DAY
+            total = np.rint((total - times) / DAY) * DAY + times
+            total[total < floor] += DAY
         set_cells(columns, settled, self.ordering.upper, total, self.precision)
 
 

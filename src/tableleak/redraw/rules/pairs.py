@@ -38,6 +38,20 @@ class Allowed(Rule, frozen=True):
     def names(self) -> tuple[str, ...]:
         return self.key, self.column
 
+    @property
+    def is_lookup(self) -> bool:
+        """Whether each key has one value."""
+        return all(len(allowed) == 1 and allowed != (BLANK,) for _, allowed, _ in self.entries)
+
+    def downwards(self) -> "Allowed":
+        """Return the rule that a group allows only the codes that are known to be its own."""
+        groups: dict[int, list[int]] = {state + 2: [] for state in range(len(self.levels))}
+        for key, (state,), _ in self.entries:
+            groups.setdefault(state, []).append(key)
+        # A group without a known code allows only what is never drawn.
+        entries = tuple((state, tuple(keys) or (OTHER,), 0.0) for state, keys in groups.items())
+        return Allowed(self.column, self.key, self.levels, self.key_levels, entries)
+
     def reversed(self) -> "Allowed":
         """Return the same rule, such that mending changes the key and not the column."""
         keys = range(len(self.key_levels) + 2)
