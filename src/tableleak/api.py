@@ -106,6 +106,7 @@ def protect(
     seed: int | None = None,
     out: FilePath | None = None,
     method: str = "redraw",
+    keep: str | Sequence[str] = (),
     target: str | None = None,
     neighbours: int | None = None,
     digit_rule: Rule = "random",
@@ -123,7 +124,8 @@ def protect(
         seed: Of the noise. By default it comes from the operating system. It is in no report.
         out: A file to write the table to, with its cells spelled as the release's were.
         method: `redraw`, or `digits` for the Digit Modifier.
-        target: A column to measure utility on.
+        keep: Analyses of the release that redraw must reproduce, as for `release`.
+        target: A column to measure utility on, whose ties to the others are kept first.
         neighbours: The strength that redraw tries first; more is stronger.
         digit_rule: `random` or `increment`, for the Digit Modifier.
         options: Any other keyword of `audit`.
@@ -151,6 +153,7 @@ def protect(
             rng,
             worded,
             method=method,
+            keep=keep,
             target=target,
             neighbours=neighbours,
             digit_rule=digit_rule,

@@ -6,6 +6,7 @@ from support import honest
 from tableleak import Tolerance, audit
 from tableleak.auditing import Audit
 from tableleak.auditing.options import read_data
+from tableleak.defenses.redraw import Redraw
 from tableleak.protection.search import RISK, Grade, choose, confidence
 from tableleak.protection.settings import ladders
 from tableleak.schema import load_table
@@ -84,6 +85,10 @@ def test_a_narrow_pass_does_not_count_on_a_later_ladder():
 @pytest.mark.parametrize("rows", [20, 1_000, 10_000])
 def test_each_ladder_runs_from_strong_to_weak_above_the_one_before(rows):
     release = load_table(pd.DataFrame({"x": np.zeros(rows)}))
-    rising = [s for ladder in ladders("redraw", release, None, "random") for s in reversed(ladder)]
+    rising = [
+        s
+        for ladder in ladders("redraw", release, None, "random", Redraw())
+        for s in reversed(ladder)
+    ]
     strengths = [(-setting.epsilon, setting.blur) for setting in rising]
     assert strengths == sorted(set(strengths))

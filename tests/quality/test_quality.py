@@ -87,7 +87,7 @@ def test_a_release_with_one_class_scores_chance():
 def test_measures_that_do_not_apply_are_none():
     quality = measure(people(2), ["smoker"]).to_dict()
     assert json.loads(json.dumps(quality, allow_nan=False))["format"] == 1
-    assert quality["measures"]["wasserstein"] == {"value": None, "real": None}
+    assert set(quality["measures"]["wasserstein"].values()) == {None}
     assert quality["measures"]["correlation_error"]["value"] is None
 
 

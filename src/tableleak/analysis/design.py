@@ -24,7 +24,7 @@ MOST_COEFFICIENTS = 100
 _MOST_DEGREE = 10
 _TWO_VALUED = 0.99  # of an outcome's rows; noise may have given a made-up one a third value
 _LOW_COUNT = 10  # whole numbers with a higher median are seldom analysed as counts
-_DEPENDENT = 1e-5  # of a column's length is left by the earlier ones, at most, if they settle it
+_DEPENDENT = 1e-10  # of a column's variance is left by the earlier ones, at most, if they settle it
 
 
 class Factor(NamedTuple):
@@ -120,7 +120,7 @@ class Design:
         centres = x.mean(axis=0) * has_intercept * (np.array(self.titles) != "")
         spreads = np.sqrt(((x - centres) ** 2).mean(axis=0))
         varies = spreads > 1e-12 * np.abs(centres)
-        places = _independent((x - centres) / np.where(varies, spreads, np.inf))
+        places = independent((x - centres) / np.where(varies, spreads, np.inf))
         places = places[int(self.family is Family.COX) :]  # its hazard stands for the intercept
         if len(places) > MOST_COEFFICIENTS:
             raise ValueError(f"it has more than {MOST_COEFFICIENTS} coefficients")
@@ -233,11 +233,11 @@ def _crossed(factors: tuple[Factor, ...], columns: Columns, count: int) -> Float
     return crossed
 
 
-def _independent(x: Floats) -> Ints:
-    """Return the columns that are no weighted sum of earlier ones."""
+def independent(x: Floats, least: float = _DEPENDENT) -> Ints:
+    """Return the columns that are no weighted sum of earlier ones, but for the `least` variance."""
     left, places = x.T @ x / len(x), []
     for place in range(len(left)):
-        if left[place, place] > _DEPENDENT**2:
+        if left[place, place] > least:
             places.append(place)
             left = left - np.outer(left[place], left[place]) / left[place, place]
     return np.array(places, np.int64)

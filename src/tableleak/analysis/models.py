@@ -59,16 +59,15 @@ class Fit:
         """Return how far each row would move the coefficients, if it were added to the fit."""
         return (self.scores(cases) * cases.weight[:, None]) @ self.inverse
 
-    def errors(self, people: Ints | None = None) -> Floats:
-        """Return the standard errors: the model's own or the robust ones, whichever are larger."""
-        weights, influence = self.cases.weight, self.influence(self.cases)
-        if people is not None:
-            influence = _adding(people, people.max() + 1) @ influence
-        own = self.inverse.diagonal() * (weights @ weights) / weights.sum()
+    def errors(self) -> Floats:
+        """Return the standard errors that the model itself gives, for weights of any scale."""
+        cases, total = self.cases, max(float(self.cases.weight.sum()), 1e-300)
+        variances = self.inverse.diagonal() * (cases.weight @ cases.weight) / total
         if self.family is Family.LINEAR:
-            residuals = self.cases.y - self.cases.offset - self.cases.x @ self.coefficients
-            own = own * (weights @ residuals**2) / weights.sum()
-        return np.asarray(np.sqrt(np.maximum(own, (influence**2).sum(axis=0))))
+            residuals = cases.y - cases.offset - cases.x @ self.coefficients
+            rows = np.count_nonzero(cases.weight)
+            variances *= cases.weight @ residuals**2 / total * rows / max(rows - len(variances), 1)
+        return np.asarray(np.sqrt(variances.clip(0)))
 
 
 def fit(family: Family, cases: Cases, start: Floats | None = None) -> Fit:
@@ -106,6 +105,7 @@ def _generalised(family: Family, cases: Cases, coefficients: Floats) -> _Point:
         return line, expit(line) if family is Family.LOGISTIC else np.exp(line)
 
     line, mean = means(cases)
+    variances: Floats
     if family is Family.LINEAR:
         terms, variances = -((cases.y - line) ** 2) / 2, np.ones(len(line))
     elif family is Family.LOGISTIC:

@@ -30,7 +30,7 @@ from tableleak.auditing.registry import PEOPLE, ViewName
 from tableleak.auditing.runs import Run
 from tableleak.io.origin import origin_of
 from tableleak.io.sources import source_name
-from tableleak.quality.likeness import mean_likeness
+from tableleak.quality.result import mean_measures
 from tableleak.schema import Table, Tables
 from tableleak.schema.datasets import LONE
 from tableleak.stats.intervals import z_score
@@ -145,7 +145,7 @@ def _joined(tables: Mapping[str, Assessment], lookups: list[str]) -> Assessment:
         ),
         lookups=lookups,
         refits=first.refits and replace(first.refits, copies={}, copied_values={}),
-        likeness=mean_likeness([found.likeness for found in tables.values()]),
+        likeness=mean_measures([found.likeness for found in tables.values()]),
         scores=None if sheet is None else sheet.reset_index(drop=True),
         tables={name: replace(found, scores=None) for name, found in tables.items()},
     )

@@ -21,8 +21,8 @@ from tableleak.auditing.options import INFORMED
 from tableleak.auditing.protocol import Ledger, Test
 from tableleak.auditing.repeats import with_repeats
 from tableleak.auditing.views import TableView, View
-from tableleak.quality.comparison import Measure
 from tableleak.quality.likeness import likeness
+from tableleak.quality.result import Measure
 from tableleak.seeds import seeded
 from tableleak.stats.epsilon import epsilon_lower_bound
 from tableleak.stats.intervals import difference, mean

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tableleak.auditing.findings import Code, Finding, Standing, Tolerance, Verdict, decide
 from tableleak.io.origin import Extra
-from tableleak.quality.comparison import Measure
+from tableleak.quality.result import Measure
 from tableleak.schema import Column
 from tableleak.stats.intervals import Estimate
 from tableleak.stats.roc import Rate

@@ -16,7 +16,7 @@ from tableleak.auditing.groups import Grouping
 from tableleak.auditing.pooling import Pooled
 from tableleak.auditing.traces import Traces
 from tableleak.auditing.views import View
-from tableleak.quality.comparison import Measure
+from tableleak.quality.result import Measure
 
 V = TypeVar("V", bound=View)
 Observation = TypeVar("Observation")

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from tableleak.progress import listening
 if TYPE_CHECKING:
     from tableleak.report.result import Result
 
-BAD_INPUT = 2
+BAD_INPUT, UNFIT = 2, 5
 EXIT_STATUS = {"pass": 0, "leak": 3, "inconclusive": 4}
 _QUIET_SECONDS = 5
 
@@ -38,7 +38,7 @@ def present(result: "Result", json: Path | None, html: Path | None, details: boo
             tell(f"Wrote {path}")
 
 
-def finish(verdict: str, is_written: bool, out: Path) -> None:
+def finish(verdict: str, is_written: bool, out: Path, shortfalls: Sequence[str] = ()) -> None:
     """Say whether a table was written, and end the command with the status of its verdict."""
     if is_written:
         tell(f"Wrote {out}")
@@ -46,7 +46,16 @@ def finish(verdict: str, is_written: bool, out: Path) -> None:
         tell(
             f"Wrote no table. {out} is from an earlier run." if out.exists() else "Wrote no table."
         )
+    if verdict == "pass":
+        fail_on(shortfalls)
     raise typer.Exit(EXIT_STATUS[verdict])
+
+
+def fail_on(shortfalls: Sequence[str]) -> None:
+    """End the command if a table's quality is under what `--fail-under` asks for."""
+    if shortfalls:
+        tell(" ".join(shortfalls))
+        raise typer.Exit(UNFIT)
 
 
 @contextmanager

@@ -69,6 +69,14 @@ SecretSeed = Annotated[
     int | None, option(None, "Of the noise; keep it secret. Random by default.", metavar="N")
 ]
 Target = Annotated[str | None, option(None, "Measure utility on this column.", metavar="COLUMN")]
+Keep = Annotated[
+    list[str] | None,
+    option(None, "An analysis that matters, such as 'y ~ a + b'. Repeatable.", metavar="FORMULA"),
+]
+FailUnder = Annotated[
+    list[str] | None,
+    option(None, "Exit with 5 if a score of quality is lower: 0.9, or kept=0.95.", metavar="SCORE"),
+]
 Group = Annotated[
     str | None, option(None, "The column that names a person with several rows.", metavar="COLUMN")
 ]

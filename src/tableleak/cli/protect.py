@@ -15,6 +15,7 @@ def protect(
     method: Annotated[
         Literal["redraw", "digits"], option(None, "Redraw rows, or flip digits.")
     ] = "redraw",
+    keep: options.Keep = None,
     target: options.Target = None,
     json: options.Json = None,
     html: options.Html = None,
@@ -32,7 +33,9 @@ def protect(
     from tableleak.io.files import check_outputs
 
     check_outputs([out, json, html], [*tables.values(), *options.setting_files(judging)])
-    own = options.given(method=method, target=target, neighbours=neighbours, digit_rule=digit_rule)
+    own = options.given(
+        method=method, keep=keep, target=target, neighbours=neighbours, digit_rule=digit_rule
+    )
     with common.progress():
         repair = tableleak.protect(**tables, seed=seed, out=out, **own, **judging, **generator)
     common.present(repair, json, html)
@@ -42,11 +45,13 @@ def protect(
 def quality(
     *,
     train: options.Train,
-    holdout: options.Holdout,
+    holdout: options.Holdout = None,
     synthetic: options.Synthetic,
+    keep: options.Keep = None,
     target: options.Target = None,
     json: options.Json = None,
     html: options.Html = None,
+    fail_under: options.FailUnder = None,
     distributions: Annotated[
         Path | None,
         option(None, "A page that also plots the real columns (sensitive).", metavar="FILE"),
@@ -57,17 +62,20 @@ def quality(
 ) -> None:
     """Measure a release's fidelity and utility, beside what real rows achieve."""
     from tableleak.io.files import atomic_path, check_outputs, write_json, write_text
+    from tableleak.quality.fitness import read_bars, shortfalls
     from tableleak.quality.shapes import shapes
     from tableleak.report.quality import quality_page, quality_summary
     from tableleak.report.terminal import show
     from tableleak.schema import load_tables
 
+    least = read_bars(fail_under or ())
     check_outputs([json, html, distributions], [train, holdout, synthetic, reading.schema])
     measured = tableleak.measure_quality(
         train=train,
         holdout=holdout,
         synthetic=synthetic,
         target=target,
+        keep=keep or (),
         seed=seed,
         reading=reading,
         group=group,
@@ -84,3 +92,4 @@ def quality(
         with atomic_path(distributions, private=True) as scratch:
             scratch.write_text(quality_page(measured, list(shapes(tables))), encoding="utf-8")
         common.tell(f"Wrote {distributions}, which shows real values: keep it with the real rows")
+    common.fail_on(shortfalls(measured, least))

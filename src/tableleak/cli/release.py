@@ -24,7 +24,9 @@ def release(
         list[Path] | None,
         option(None, "An earlier release of these people. Repeatable.", metavar="EARLIER.json"),
     ] = None,
+    keep: options.Keep = None,
     target: options.Target = None,
+    fail_under: options.FailUnder = None,
     json: options.Json = None,
     html: options.Html = None,
     seed: options.SecretSeed = None,
@@ -35,12 +37,14 @@ def release(
 ) -> None:
     """Make a differentially private synthetic table, and test it. Exits as protect does."""
     from tableleak.io.files import check_outputs
+    from tableleak.quality.fitness import read_bars, shortfalls
 
+    least = read_bars(fail_under or ())
     check_outputs([out, json, html], [data, *options.setting_files(judging), *(after or ())])
     own = options.given(
-        epsilon=epsilon, rows=rows, after=after, target=target, neighbours=neighbours
+        epsilon=epsilon, rows=rows, keep=keep, after=after, target=target, neighbours=neighbours
     )
     with common.progress():
         made = tableleak.release(data, seed=seed, out=out, **own, **judging)
     common.present(made, json, html)
-    common.finish(made.verdict, made.table is not None, out)
+    common.finish(made.verdict, made.table is not None, out, shortfalls(made.quality, least))

@@ -36,7 +36,7 @@ def quality(sample: Sample, synthetic: pd.DataFrame, seed: int) -> Record:
     if found.target is not None:
         record |= {"utility_real": found["utility"].real, "utility_metric": found.metric}
     if found.target is not None and found.metric == "R2":
-        truth = _pairs(tables, meter.holdout, "holdout", seed)[found.target].real
+        truth = _pairs(tables, meter.real.frame, "holdout", seed)[found.target].real
         record["rmse"] = utility.rmse(record["utility"], truth)
         record["rmse_real"] = utility.rmse(record["utility_real"], truth)
     if pairs := list(_pairs(tables, _shuffled(tables, "train", seed), "train", seed).values()):

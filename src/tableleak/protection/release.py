@@ -21,19 +21,23 @@ from tableleak.protection.repair import Wording
 from tableleak.protection.search import search
 from tableleak.protection.settings import release_ladders
 from tableleak.protection.stacking import all_rows
-from tableleak.quality import QualityMeter
+from tableleak.quality import Quality, QualityMeter
+from tableleak.quality.comparison import MOST_ROWS
+from tableleak.quality.fitness import judged
+from tableleak.quality.result import mean_measures
 from tableleak.redraw.reading import find_people
 from tableleak.report.audit import AuditResult
 from tableleak.report.guarantee import Issue
 from tableleak.report.notes import describe_notes
 from tableleak.report.release import Release
 from tableleak.report.trials import Trial
-from tableleak.schema import Table
+from tableleak.schema import Table, Tables
 from tableleak.schema.analyses import checked_formulas
 from tableleak.schema.datasets import LONE, Dataset, Datasets
 from tableleak.schema.recurrence import refuse_unnamed_people
 from tableleak.seeds import secret_rng
 
+_TESTED_REFITS, _TESTED_ROWS = 3, 900  # models are tested until either is reached
 _MOST_CELLS = 200_000_000  # of a table that is asked for; more would not fit in memory
 
 
@@ -75,8 +79,11 @@ def release_table(
     method = Redraw(is_seeded=request.seed is not None, target=target, keep=keep)
     settings = release_ladders(method, request.epsilon, request.neighbours)
     plan = plan_refits(data, audit.options, are_cheap=True)
-    meter, held = _first_refits_meter(plan, target), _stand_ins(plan, method, request.earlier, rng)
-    drafts: dict[Redraw, tuple[Made, Made]] = {}
+    real = data.lone["train"]
+    sized = real.take(np.arange(min(request.rows, MOST_ROWS)) % len(real)) if request.rows else real
+    meter = QualityMeter(_as_roles(plan, train=real, synthetic=sized), target, keep=keep)
+    held = _stand_ins(plan, method, request.earlier, rng)
+    drafts: dict[Redraw, tuple[Made, Sequence[Made]]] = {}
 
     def judge(setting: Redraw, confidence: float) -> Assessment:
         parts = [plan.train, *(part.data for part in plan.parts)]
@@ -88,11 +95,11 @@ def release_table(
             made.beside(data), Refitted(plan, runs, "redraw"), confidence=confidence
         )
         if found.verdict is not Verdict.LEAK:
-            drafts[setting] = made, twins[0]
+            drafts[setting] = made, twins[:_TESTED_REFITS]
         return found
 
     done = search(settings, judge)
-    audited, (made, twin) = worded(done.audit), drafts.get(done.chosen, (None, None))
+    audited, (made, twins) = worded(done.audit), drafts.get(done.chosen, (None, ()))
     series = [*request.earlier]
     if made:
         issue = Issue(
@@ -112,7 +119,7 @@ def release_table(
         trials=[Trial.of(str(each), found, None, each) for each, found in done.audits.items()],
         final=done.final,
         audit=audited,
-        quality=meter.measure(twin.table.frame) if twin else None,
+        quality=_quality(plan, meter, made, twins, target) if made else None,
         guarantee=compose(issue.guarantee for issue in series) if made else None,
         failures=[
             _failure(each, worded(done.audits[each])) for each in [*done.audits][: done.final]
@@ -174,10 +181,21 @@ def _together(data: Datasets, tables: Sequence[Made]) -> Datasets:
     return Made({LONE: all_rows(releases, counters)}, notes).beside(data)
 
 
-def _first_refits_meter(plan: RefitPlan, target: str | None) -> QualityMeter:
-    """Return what measures the first refit's release against the people whom it left out."""
-    tables, part = plan.data.lone, plan.parts[0]
-    seen, unseen = part.data.tables[LONE], plan.train.take(~part.is_member).tables[LONE]
-    parts = {"train": seen, "holdout": unseen, "synthetic": seen}
-    schema = tuple(replace(c, names=dict.fromkeys(parts, c.name)) for c in tables.schema)
-    return QualityMeter(replace(tables, tables=parts, schema=schema), target)
+def _quality(
+    plan: RefitPlan, meter: QualityMeter, made: Made, twins: Sequence[Made], target: str | None
+) -> Quality:
+    """Measure the table against the real rows, and its refits against the people they left out."""
+    quality, tested = meter.measure(made.table.frame), []
+    for part, twin in zip(plan.parts, twins, strict=False):
+        seen, unseen = part.data.tables[LONE], plan.train.take(~part.is_member).tables[LONE]
+        own = _as_roles(plan, train=seen, holdout=unseen, synthetic=seen)
+        tested.append(QualityMeter(own, target).test_models(twin.table.frame))
+        if len(tested) * len(unseen) >= _TESTED_ROWS:
+            break
+    return judged(replace(quality, measures={**quality, **mean_measures(tested)}))
+
+
+def _as_roles(plan: RefitPlan, **parts: Table) -> Tables:
+    """Return tables that are all typed and named as the real one is."""
+    schema = tuple(replace(c, names=dict.fromkeys(parts, c.name)) for c in plan.data.lone.schema)
+    return replace(plan.data.lone, tables=parts, schema=schema)

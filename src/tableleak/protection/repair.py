@@ -1,12 +1,13 @@
 """A repair: the release at one setting after another, each judged by the same prepared audit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tableleak.auditing import Assessment, Audit, Verdict
 from tableleak.auditing.refits.running import Refitted
 from tableleak.defenses.digits import Rule
+from tableleak.defenses.redraw import Redraw
 from tableleak.errors import InputError
 from tableleak.mechanisms import Defended, Made
 from tableleak.progress import announce
@@ -18,6 +19,7 @@ from tableleak.report.notes import describe_notes
 from tableleak.report.repair import Outcome, Repair
 from tableleak.report.trials import Trial
 from tableleak.schema import Table, Tables
+from tableleak.schema.analyses import checked_formulas
 from tableleak.schema.datasets import Datasets
 
 _SMALL = 200_000  # cells in all tables, up to which settings are run just to plot the trade-off
@@ -26,11 +28,13 @@ Wording = Callable[[Assessment], AuditResult]
 """Puts an assessment into words, with the files that no method of it may overwrite."""
 
 
-def holdout_meter(tables: Tables, target: str | None) -> QualityMeter | None:
+def holdout_meter(
+    tables: Tables, target: str | None, keep: Sequence[str] = ()
+) -> QualityMeter | None:
     """Return what measures a release against the holdout, if there is one."""
     if "holdout" not in tables and target is not None:
         raise InputError("Utility is measured on the holdout. Pass one, or leave out --target.")
-    return QualityMeter(tables, target) if "holdout" in tables else None
+    return QualityMeter(tables, target, keep=keep) if "holdout" in tables else None
 
 
 def repair_release(
@@ -41,15 +45,19 @@ def repair_release(
     worded: Wording,
     *,
     method: str,
+    keep: str | Sequence[str],
     target: str | None,
     neighbours: int | None,
     digit_rule: Rule,
     is_seeded: bool,
 ) -> tuple[Repair, Table | None]:
     """Change the release as little as a pass allows. The real rows only judge the changes."""
-    release, meter = data["synthetic"], holdout_meter(data.lone, target)
-    kept = data.lone["synthetic"].without_ignored()
-    settings = ladders(method, kept, neighbours, digit_rule, is_seeded)
+    release, kept = data["synthetic"], data.lone["synthetic"].without_ignored()
+    formulas = checked_formulas(kept, keep)
+    meter = holdout_meter(data.lone, target, formulas)
+    steered = target and data.lone.find(target, "--target").names["synthetic"]
+    redraw = Redraw(merges_copies=True, is_seeded=is_seeded, target=steered, keep=formulas)
+    settings = ladders(method, kept, neighbours, digit_rule, redraw)
     mechanisms = [[*map(Defended, ladder)] for ladder in settings]
     trials: dict[Defended, Trial] = {}
     drafts: dict[Defended, Made] = {}

@@ -1,7 +1,6 @@
 """The strengths at which each method is tried. They are fixed before any table is audited."""
 
 from dataclasses import replace
-from functools import partial
 
 from tableleak.defenses.digits import DigitModifier, Rule
 from tableleak.defenses.protocol import Defense
@@ -14,12 +13,16 @@ _REPAIR_EPSILON = 32.0  # A release has diluted its people already, and a repair
 
 
 def ladders(
-    method: str, release: Table, neighbours: int | None, rule: Rule, is_seeded: bool = True
+    method: str, release: Table, neighbours: int | None, rule: Rule, base: Redraw
 ) -> list[list[Defense]]:
-    """Return ever stronger ladders for a repair, each from strongest to weakest."""
+    """Return ever stronger ladders for a repair, each from strongest to weakest.
+
+    `base` has all of redraw's settings but its strength.
+    """
     if method == "digits":
-        if neighbours is not None:
-            raise InputError("--neighbours is for --method redraw. Leave one of them out.")
+        if neighbours is not None or base.keep:
+            option = "--keep" if base.keep else "--neighbours"
+            raise InputError(f"{option} is for --method redraw. Leave one of them out.")
         chances = (0.3, 0.15, 0.06), (0.6, 0.45), (0.9, 0.75)
         return [[DigitModifier(round(p * p, 3), p, rule) for p in ladder] for ladder in chances]
     if method != "redraw":
@@ -27,7 +30,10 @@ def ladders(
     if rule != "random":
         raise InputError("--digit-rule is for --method digits. Leave one of them out.")
     first = _REPAIR_EPSILON if neighbours is None else _first_epsilon(None, neighbours)
-    redraw = partial(Redraw, merges_copies=True, is_seeded=is_seeded)
+
+    def redraw(epsilon: float, blur: float = 0.0) -> Redraw:
+        return replace(base, epsilon=epsilon, blur=blur)
+
     weakest: list[Defense] = [redraw(first), redraw(2 * first)]
     if any(column.role is Role.PERSON for column in release.columns.values()):
         weakest.append(Identifiers())

@@ -1,76 +1,52 @@
-"""A release against the holdout, beside what as many real rows achieve."""
+"""A release against real rows, beside what as many real rows achieve."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tableleak.arrays import Ints
 from tableleak.errors import InputError
-from tableleak.quality import damage, fidelity, learning, utility
-from tableleak.quality.damage import Damage, RuleMeter
+from tableleak.quality import damage, effects, learning, resampling, utility
+from tableleak.quality.damage import RuleMeter
+from tableleak.quality.fitness import judged
 from tableleak.quality.pairs import Pair
-from tableleak.schema import Tables
+from tableleak.quality.result import Measure, Quality
+from tableleak.schema import Kind, Tables
+from tableleak.schema.analyses import checked_formulas, model_rows, read_analyses, survey_weight
 from tableleak.schema.features import make_feature, people
 from tableleak.seeds import seeded
 
-FORMAT = 1
-_ROWS = 50_000
-_Details = tuple[dict[str, float | None], dict[tuple[str, ...], float]]
+MOST_ROWS, _FITTED_ROWS = 50_000, 20_000
 
 
-@dataclass(frozen=True)
-class Measure:
-    """A release's figure, and that of the training rows in its place. None if it does not apply."""
+class Sample(NamedTuple):
+    """Some rows in random order, typed and named as those of the table with this role are."""
 
-    value: float | None
-    real: float | None
-
-
-@dataclass(frozen=True)
-class Quality(Mapping[str, Measure]):
-    """Measures by name.
-
-    Lower is better for `wasserstein`, `mmd`, `jensen_shannon` and `correlation_error`. With a
-    target there is `utility` too, where higher is better: the `metric` of a `model` on the holdout.
-    The AUC of `detection` is best at 0.5, and `interval_overlap` at 1.
-    """
-
-    measures: Mapping[str, Measure]
-    target: str | None = None
-    metric: str | None = None
-    model: str | None = None
-    format: int = FORMAT
-    columns: list[Damage] = field(default_factory=list)
-    """Each column's distance from the holdout's, from the most damaged down."""
-    pairs: list[Damage] = field(default_factory=list)
-    """The same for the worst pairs of columns."""
-    rules: list[Damage] = field(default_factory=list)
-    """The share of rows that break each rule of the training table."""
-
-    def __getitem__(self, name: str) -> Measure:
-        return self.measures[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.measures)
-
-    def __len__(self) -> int:
-        return len(self.measures)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    frame: pd.DataFrame
+    role: str
 
 
 class QualityMeter:
-    """Measures several versions of one release against the same real rows."""
+    """Measures several versions of one release against the same real rows.
 
-    def __init__(self, tables: Tables, target: str | None = None, seed: int = 0) -> None:
-        self.tables, self.seed = tables, seed
+    Without a holdout, a release is set against the training rows themselves. Models are then not
+    tested, since that takes rows which the release has not seen.
+    """
+
+    def __init__(
+        self, tables: Tables, target: str | None = None, seed: int = 0, keep: Sequence[str] = ()
+    ) -> None:
+        self.tables, self.seed, self.has_holdout = tables, seed, "holdout" in tables
         self.columns = [column for column in tables.columns if column.kind.is_compared]
-        self.holdout = self._sample(tables["holdout"].frame, _ROWS)
+        self.train = self._sample(tables["train"].frame, "train")
+        self.real = (
+            self._sample(tables["holdout"].frame, "holdout") if self.has_holdout else self.train
+        )
+        self.analyses = read_analyses(tables["train"], checked_formulas(tables["train"], keep))
         self.target = None if target is None else tables.find(target, "--target")
         if self.target is not None:
             name, kind = self.target.name, self.target.kind
@@ -79,85 +55,180 @@ class QualityMeter:
                 raise InputError(f"--target {name!r} cannot be predicted: {why}.")
             if len(self.columns) < 2:
                 raise InputError(f"--target {name!r} has no other column to be predicted from.")
-            pair = self._pairs(self.holdout, "holdout")[name]
+            pair = self._pairs(self.real, self.real)[name]
             if pd.Series(pair.real).nunique() < 2:
                 raise InputError(f"--target {name!r} does not vary in the holdout. Name another.")
             self.metric = "AUC" if utility.is_classification(pair) else "R2"
 
     def measure(self, frame: pd.DataFrame, *, in_detail: bool = True) -> Quality:
         """Measure a frame that is typed like the release's. Details show where it is damaged."""
-        frame = self._sample(frame, _ROWS)
-        pairs = self._pairs(frame, "synthetic")
-        measures = {name: Measure(x, self._real[name]) for name, x in self._figures(pairs).items()}
-        quality = Quality(measures)
+        made = self._sample(frame, "synthetic")
+        pairs, quality = self._pairs(self.real, made), Quality({})
+        measures = {
+            name: Measure(x, self._distances[name]) for name, x in _distances(pairs).items()
+        }
         if self.target is not None:
-            quality = Quality(measures, self.target.name, self.metric, utility.MODEL)
+            quality = Quality({}, self.target.name, self.metric, utility.MODEL)
+            measures |= {"utility": self._utility(made)} if self.has_holdout else {}
         if not (in_detail and pairs):
-            return quality
-        values, distances = self._details(frame, "synthetic", pairs)
-        real, real_distances = self._real_details
-        measures |= {name: Measure(value, real[name]) for name, value in values.items()}
-        columns, worst = damage.by_column(distances, real_distances)
-        return replace(quality, columns=columns, pairs=worst, rules=self._rules.measure(frame))
+            return replace(quality, measures=measures)
+        sides, rng = (self._people(self.real), self._people(made)), seeded(self.seed)
+        for name, reach in resampling.margins_of_error([*pairs.values()], sides, rng).items():
+            if (value := measures[name].value) is not None:
+                low, high, limit = max(value - reach, 0), value + reach, self._limits.get(name)
+                measures[name] = replace(measures[name], low=low, high=high, limit=limit)
+        measures |= {"detection": self._detection(made)} if self.has_holdout else {}
+        fitted = self._effects(made)
+        measures |= {"interval_overlap": fitted.overlap(), "effect_size": fitted.size()}
+        regressions, widen = fitted.regressions()
+        columns, worst = damage.by_column(
+            self._cells(made), self._real_cells, self._sizes(made), rng
+        )
+        quality = replace(quality, columns=columns, pairs=worst, rules=self._rules.measure(frame))
+        return judged(replace(quality, measures=measures, regressions=regressions, widen=widen))
+
+    def test_models(self, frame: pd.DataFrame) -> dict[str, Measure]:
+        """Return only the measures that take a holdout."""
+        made = self._sample(frame, "synthetic")
+        found = {"utility": self._utility(made)} if self.target else {}
+        return found | ({"detection": self._detection(made)} if self.columns else {})
+
+    # Real rows in the release's place.
 
     @cached_property
-    def _stand_in(self) -> pd.DataFrame:
-        """The training rows that stand in the release's place."""
-        return self._sample(self.tables["train"].frame, min(_ROWS, len(self.tables["synthetic"])))
+    def _stand_in(self) -> Sample:
+        """As many training rows as the release has or, without a holdout, a resample of people."""
+        frame, rows = self.train.frame, len(self.tables["synthetic"])
+        if not self.has_holdout:
+            own = self._people(self.train)
+            times = seeded(self.seed).poisson(min(rows, MOST_ROWS) / len(frame), own.max() + 1)
+            frame = (
+                frame.iloc[np.repeat(np.arange(len(frame)), times[own])] if times.any() else frame
+            )
+        return self._sample(frame[:rows] if self.has_holdout else frame, "train")
 
     @cached_property
-    def _real(self) -> dict[str, float | None]:
-        return self._figures(self._pairs(self._stand_in, "train"))
+    def _distances(self) -> dict[str, float | None]:
+        return _distances(self._pairs(self.real, self._stand_in))
 
     @cached_property
-    def _real_details(self) -> _Details:
-        return self._details(self._stand_in, "train", self._pairs(self._stand_in, "train"))
+    def _limits(self) -> dict[str, float]:
+        pairs, variance = (
+            self._pairs(self.train, self.train),
+            sum(1 / n for n in self._sizes(self._stand_in)),
+        )
+        return dict(
+            resampling.limits(
+                [*pairs.values()], self._people(self.train), variance, seeded(self.seed)
+            )
+        )
+
+    @cached_property
+    def _real_cells(self) -> dict[str, Pair]:
+        return self._cells(self._stand_in)
+
+    @cached_property
+    def _real_utility(self) -> tuple[float, float]:
+        return self._skill(self._stand_in)
+
+    @cached_property
+    def _real_detection(self) -> Measure:
+        sides = self._people(self.real), self._people(self._stand_in)
+        pairs = self._pairs(self.real, self._stand_in)
+        return learning.detection([*pairs.values()], sides)
 
     @cached_property
     def _rules(self) -> RuleMeter:
         return RuleMeter(self.tables)
 
-    def _details(self, frame: pd.DataFrame, role: str, pairs: dict[str, Pair]) -> _Details:
-        sides = self._people(self.holdout, "holdout"), self._people(frame, role)
-        # An analyst would have fitted the training table, so there the holdout is the stand-in.
-        other = (self.holdout, "holdout") if role == "train" else (frame, role)
-        fitted = self._pairs(*other, (self._sample(self.tables["train"].frame, _ROWS), "train"))
-        target = self.target.name if self.target else None
-        values = {
-            "detection": learning.detection(list(pairs.values()), sides, seeded(self.seed)),
-            "interval_overlap": damage.interval_overlap(fitted, target),
-        }
-        return values, damage.distances(pairs)
+    # The measures of one sample.
 
-    def _people(self, frame: pd.DataFrame, role: str) -> Ints:
-        key = self.tables[role].group
+    def _skill(self, sample: Sample) -> tuple[float, float]:
+        assert self.target is not None
+        pairs = self._pairs(self.real, sample)
+        outcome = pairs.pop(self.target.name)
+        return utility.utility(
+            [*pairs.values()], outcome, self._people(self.real), seeded(self.seed)
+        )
+
+    def _utility(self, made: Sample) -> Measure:
+        (value, error), (real, its) = self._skill(made), self._real_utility
+        return Measure(
+            value, real, value - 1.96 * error, min(value + 1.96 * error, 1), real - 1.645 * its
+        )
+
+    def _detection(self, made: Sample) -> Measure:
+        """Tell the release from the holdout. Training rows help the trees, if it is small."""
+        pairs, own = self._pairs(self.real, made), self._people(self.real)
+        lacking = len(made.frame) - len(own) if 2 * len(own) < len(made.frame) else 0
+        if lacking:
+            more = Sample(self.train.frame[:lacking], "train")
+            pairs = self._pairs([self.real, more], made)
+            own = np.append(own, own.max() + 1 + self._people(more))
+        sides, tested = (own, self._people(made)), len(self.real.frame)
+        found = learning.detection([*pairs.values()], sides, tested)
+        return replace(found, real=self._real_detection.value)
+
+    def _effects(self, made: Sample) -> effects.Effects:
+        """Fit the regressions. An analyst would have had the training table, not the holdout."""
+        sides = [Sample(own.frame[:_FITTED_ROWS], own.role) for own in (self.train, made)]
+        names = {c.names["train"]: c for c in self.tables.schema if "train" in c.names}
+        used = {name for analysis in self.analyses for name in analysis.names}
+        real, other = (
+            model_rows(
+                pd.DataFrame(
+                    {n: own.frame.get(names[n].names.get(own.role), np.nan) for n in used},
+                    own.frame.index,
+                ),
+                used,
+            )
+            for own in sides
+        )
+        weight = names[own].name if (own := survey_weight(self.tables["train"])) else None
+        pairs = self._pairs(*sides)
+        models = [
+            *effects.kept_models(self.analyses, real, other),
+            *effects.plain_models(
+                pairs,
+                self.target.name if self.target else None,
+                weight if weight in pairs else None,
+            ),
+        ]
+        return effects.Effects(
+            models, (self._people(sides[0]), self._people(sides[1])), seeded(self.seed)
+        )
+
+    def _cells(self, sample: Sample) -> dict[str, Pair]:
+        """Return the columns, and the parts of dates that their deciles would not show."""
+        pairs = self._pairs(self.real, sample)
+        for column in (column for column in self.columns if column.kind is Kind.DATE):
+            sides = [own.frame[column.names[own.role]] for own in (self.real, sample)]
+            pairs |= damage.parts_of_dates(column.name, *sides)
+        return pairs
+
+    def _sizes(self, sample: Sample) -> list[int]:
+        """Return the people on each side that is a sample of the population."""
+        sides = [self.real, sample] if self.has_holdout else [sample]
+        return [int(self._people(own).max()) + 1 for own in sides]
+
+    def _people(self, sample: Sample) -> Ints:
+        frame, key = sample.frame, self.tables[sample.role].group
         return people(frame[key]) if key is not None and key in frame else np.arange(len(frame))
 
-    def _sample(self, frame: pd.DataFrame, rows: int) -> pd.DataFrame:
-        return frame.iloc[seeded(self.seed).permutation(len(frame))[:rows]]
+    def _sample(self, frame: pd.DataFrame, role: str) -> Sample:
+        return Sample(frame.iloc[seeded(self.seed).permutation(len(frame))[:MOST_ROWS]], role)
 
-    def _pairs(
-        self, frame: pd.DataFrame, role: str, real: tuple[pd.DataFrame, str] | None = None
-    ) -> dict[str, Pair]:
-        """Set each column beside that of some real rows with their role, or else the holdout's."""
-        rows, own = real or (self.holdout, "holdout")
+    def _pairs(self, real: Sample | list[Sample], other: Sample) -> dict[str, Pair]:
+        """Set each column of a sample beside that of some real rows."""
+        parts = [*(real if isinstance(real, list) else [real]), other]
+        count = sum(len(own.frame) for own in parts[:-1])
         return {
             c.name: Pair.of(
-                make_feature(c.name, c.kind, [rows[c.names[own]], frame[c.names[role]]], 1),
-                len(rows),
+                make_feature(c.name, c.kind, [x.frame[c.names[x.role]] for x in parts], 1), count
             )
             for c in self.columns
         }
 
-    def _figures(self, pairs: dict[str, Pair]) -> dict[str, float | None]:
-        measures = (
-            fidelity.wasserstein,
-            fidelity.mmd,
-            fidelity.jensen_shannon,
-            fidelity.correlation_error,
-        )
-        figures = {f.__name__: f(list(pairs.values())) if pairs else None for f in measures}
-        if self.target is not None:
-            others = [pair for name, pair in pairs.items() if name != self.target.name]
-            figures["utility"] = utility.utility(others, pairs[self.target.name])
-        return figures
+
+def _distances(pairs: dict[str, Pair]) -> dict[str, float | None]:
+    return {f.__name__: f([*pairs.values()]) if pairs else None for f in resampling.DISTANCES}

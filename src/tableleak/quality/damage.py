@@ -1,113 +1,131 @@
-"""Where a table differs from real rows: by column, by pair of columns, by rule and in a model."""
+"""Where a table differs from real rows: by column, by pair of columns and by rule."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from tableleak.arrays import Floats, Ints
 from tableleak.quality.fidelity import binned
-from tableleak.quality.pairs import Pair, matrices
+from tableleak.quality.pairs import Pair
+from tableleak.quality.result import Damage
 from tableleak.redraw.exact import find_rules
-from tableleak.schema import Tables
+from tableleak.schema import Role, Tables
+from tableleak.spelling.numbers import as_floats
 
 _PAIR_BINS = 5
 _PAIRED_COLUMNS, _WORST_PAIRS = 60, 10
-_OUTCOMES = 5
-_TERMS = 4  # the labels of a category that get a term of their own
+_RESAMPLES = 30
+_FALSE_FAULTS = 0.05  # of the honest tables have a column past its limit, and as many a pair
+_DAY = 86_400
+
+Cells = dict[tuple[str, ...], tuple[Ints, Ints]]
 
 
-@dataclass(frozen=True)
-class Damage:
-    """A share of the rows in a release, beside that in real rows. It holds no cell value."""
-
-    kind: str
-    """`column`, `pair`, or the kind of a rule."""
-    columns: list[str]
-    value: float
-    real: float
-
-    @property
-    def excess(self) -> float:
-        return self.value - self.real
+def parts_of_dates(name: str, real: pd.Series, other: pd.Series) -> dict[str, Pair]:
+    """Return a column's weekdays and, if either side has any, its times of day."""
+    (days, times), (other_days, other_times) = (
+        np.divmod(as_floats(x), _DAY) for x in (real, other)
+    )
+    parts = {f"{name} (weekday)": Pair(days % 7, other_days % 7, False)}
+    if (times > 0).any() or (other_times > 0).any():
+        parts[f"{name} (time of day)"] = Pair(times // 10_800, other_times // 10_800, False)
+    return parts
 
 
-def _distance(real: Ints, other: Ints) -> float:
-    """Return the share of the rows that would have to change cells for two tables to agree."""
-    size = max(real.max(), other.max()) + 1
-    shares = [np.bincount(side, minlength=size) / len(side) for side in (real, other)]
-    return float(np.abs(shares[0] - shares[1]).sum() / 2)
-
-
-def distances(pairs: Mapping[str, Pair]) -> dict[tuple[str, ...], float]:
-    """Return the total variation distance of each column, and of each pair of them."""
-    found: dict[tuple[str, ...], float] = {(n,): _distance(*binned(x)) for n, x in pairs.items()}
-    coarse = {
-        n: binned(pairs[n], _PAIR_BINS, 2 * _PAIR_BINS) for n in list(pairs)[:_PAIRED_COLUMNS]
-    }
+def _cells(pairs: Mapping[str, Pair]) -> Cells:
+    """Return both sides' cells in each column, and in each pair of them."""
+    found: Cells = {(name,): binned(own) for name, own in pairs.items()}
+    coarse = {n: binned(pairs[n], _PAIR_BINS, 2 * _PAIR_BINS) for n in [*pairs][:_PAIRED_COLUMNS]}
     for names in combinations(coarse, 2):
-        sides = zip(coarse[names[0]], coarse[names[1]], strict=True)
-        found[names] = _distance(*(first * 4 * _PAIR_BINS + second for first, second in sides))
+        real, other = (
+            a * 4 * _PAIR_BINS + b for a, b in zip(coarse[names[0]], coarse[names[1]], strict=True)
+        )
+        found[names] = real, other
     return found
 
 
+def _shares(real: Ints, other: Ints) -> tuple[Floats, Floats]:
+    size = max(real.max(), other.max()) + 1
+    return np.bincount(real, minlength=size) / len(real), np.bincount(other, minlength=size) / len(
+        other
+    )
+
+
+def _distance(first: Floats, second: Floats) -> Floats:
+    """Return the share of the rows that would have to change cells for two tables to agree."""
+    return np.asarray(np.abs(first - second).sum(axis=-1) / 2)
+
+
 def by_column(
-    ours: Mapping[tuple[str, ...], float], real: Mapping[tuple[str, ...], float]
+    ours: Mapping[str, Pair],
+    real: Mapping[str, Pair],
+    sizes: Sequence[int],
+    rng: np.random.Generator,
 ) -> tuple[list[Damage], list[Damage]]:
-    """Return all columns and the worst pairs, from the most damaged down."""
-    found = [Damage("column" if len(n) == 1 else "pair", [*n], x, real[n]) for n, x in ours.items()]
-    found.sort(key=lambda each: -each.excess)
-    pairs = [each for each in found if each.kind == "pair"]
-    return [each for each in found if each.kind == "column"], pairs[:_WORST_PAIRS]
+    """Return all columns and the worst pairs, from the most damaged down.
+
+    `real` has real rows in the release's place, and `sizes` the people of the sides to resample.
+    """
+    found: dict[int, list[Damage]] = {1: [], 2: []}
+    real = {n: real.get(n, Pair(own.real, own.real, own.is_ordered)) for n, own in ours.items()}
+    cells, baseline = _cells(ours), _cells(real)
+    tests = np.bincount([len(names) for names in cells])
+    for names, own in cells.items():
+        honest = _shares(*baseline[names])
+        shares = (honest[0] + honest[1])[honest[0] + honest[1] > 0] / 2
+        samples = [rng.multinomial(size, shares, _RESAMPLES) / size for size in sizes]
+        chance = _distance(samples[0], samples[-1] if len(samples) > 1 else shares)
+        limit = chance.mean() - ndtri(_FALSE_FAULTS / tests[len(names)]) * chance.std()
+        figures = _distance(*_shares(*own)), _distance(*honest), limit
+        kind = "column" if len(names) == 1 else "pair"
+        found[len(names)].append(Damage(kind, [*names], *map(float, figures)))
+    columns, pairs = (worst_first(own) for own in found.values())
+    return columns, pairs[:_WORST_PAIRS]
+
+
+def worst_first(found: Sequence[Damage]) -> list[Damage]:
+    return sorted(found, key=lambda own: (-own.shortfall, -own.excess))
 
 
 class RuleMeter:
     """Finds the training table's rules, and counts the rows of any release that break them."""
 
     def __init__(self, tables: Tables) -> None:
+        self.train = tables["train"].frame
         used = (c.names for c in tables.columns if c.kind.is_compared)
         self.names = {names["synthetic"]: names["train"] for names in used}
+        self.keys = {
+            c.names["synthetic"]: c.names["train"] for c in tables.columns if c.role is Role.PERSON
+        }
         self.book = find_rules(tables["train"]).among(self.names.values())
-        self.real = self.book.violations(tables["train"].frame)
+        self.real = self.book.violations(self.train)
 
     def measure(self, frame: pd.DataFrame) -> list[Damage]:
         shares = self.book.violations(frame[list(self.names)].rename(columns=self.names))
-        found = [Damage(kind, [*n], x, self.real[kind, n]) for (kind, n), x in shares.items()]
-        return sorted(found, key=lambda each: -each.excess)
+        found = [(kind, [*names], x, self.real[kind, names]) for (kind, names), x in shares.items()]
+        for name, own in self.keys.items():
+            misfits = _misfits(self.train[own].dropna(), frame[name].dropna())
+            found += [(kind, [own], share, real) for kind, share, real in misfits]
+        error = np.sqrt(1 / len(frame) + 1 / len(self.train))
+        return worst_first(
+            [Damage(*own, own[3] + float(2 * error * np.sqrt(own[3]))) for own in found]
+        )
 
 
-def interval_overlap(pairs: Mapping[str, Pair], target: str | None) -> float | None:
-    """Return how far a linear regression's 95% intervals overlap those of the real rows.
+def _misfits(real: pd.Series, made: pd.Series) -> Iterator[tuple[str, float, float]]:
+    """Yield the shares of made-up identifiers that would not fit their column, and of real ones."""
+    if len(real) < 2 or made.empty:
+        return
 
-    It is 1 for equal intervals and 0 for intervals that do not meet, as a mean over coefficients
-    (Karr and others, 2006). Without a `target`, a few columns take its place in turn.
-    """
-    names = sorted(pairs, key=lambda name: not pairs[name].is_ordered)
-    overlaps = []
-    for name in [target] if target else names[:_OUTCOMES]:
-        others = [pair for other, pair in pairs.items() if other != name]
-        if not others:
-            continue
-        outcomes, terms = pairs[name].matrices(1), matrices(others, _TERMS, has_baseline=True)
-        (low, high), (least, most) = map(_intervals, terms, outcomes)
-        shared = (np.minimum(high, most) - np.maximum(low, least)).clip(0)
-        with np.errstate(all="ignore"):
-            both = np.nan_to_num((shared / (high - low) + shared / (most - least)) / 2)
-        overlaps += both[high - low > 1e-3].tolist()  # a formula leaves no interval to speak of
-    return float(np.mean(overlaps)) if overlaps else None
+    def unlike(cells: pd.Series, known: pd.Series) -> float:
+        signs = [own.str.replace(r"[^\W_]+", "", regex=True) for own in (cells, known)]
+        lengths = known.str.len()
+        fits = signs[0].isin(signs[1]) & cells.str.len().between(lengths.min(), lengths.max())
+        return float(1 - fits.mean())
 
-
-def _intervals(terms: Floats, outcome: Floats) -> tuple[Floats, Floats]:
-    """Fit least squares with blanks at the real mean, and return each coefficient's interval."""
-    known = ~np.isnan(outcome[:, 0])
-    x = np.column_stack([np.nan_to_num(terms[known]).clip(-1e4, 1e4), np.ones(known.sum())])
-    y = outcome[known, 0].clip(-1e4, 1e4)
-    if len(y) <= 2 * x.shape[1]:
-        return np.zeros(terms.shape[1]), np.zeros(terms.shape[1])
-    inverse = np.linalg.pinv(x.T @ x, 1e-7, hermitian=True)
-    slopes = inverse @ x.T @ y
-    variance = np.sum((y - x @ slopes) ** 2) / (len(y) - x.shape[1])
-    reach = 1.96 * np.sqrt(variance * np.diag(inverse).clip(0))
-    return (slopes - reach)[:-1], (slopes + reach)[:-1]
+    yield "form of identifiers", unlike(made, real), unlike(real[::2], real[1::2])
+    if real.is_unique:
+        yield "unique identifiers", float(made.duplicated().mean()), 0.0

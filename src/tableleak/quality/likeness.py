@@ -8,8 +8,8 @@ import pandas as pd
 
 from tableleak.arrays import Ints
 from tableleak.quality import fidelity
-from tableleak.quality.comparison import Measure
 from tableleak.quality.pairs import Pair
+from tableleak.quality.result import Measure
 from tableleak.schema.features import Feature
 
 _ROWS, _COLUMNS = 5_000, 40
@@ -34,13 +34,3 @@ def likeness(
     made, real = pairs(synthetic), pairs(holdout)
     measures = (fidelity.jensen_shannon, fidelity.correlation_error) if made else ()
     return {f.__name__: Measure(f(made), f(real) if real else None) for f in measures}
-
-
-def mean_likeness(each: Sequence[dict[str, Measure]]) -> dict[str, Measure]:
-    """Return each measure's mean over the tables that have it."""
-
-    def mean(name: str, side: str) -> float | None:
-        known = [x for own in each if name in own and (x := getattr(own[name], side)) is not None]
-        return float(np.mean(known)) if known else None
-
-    return {name: Measure(mean(name, "value"), mean(name, "real")) for own in each for name in own}

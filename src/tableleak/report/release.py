@@ -12,7 +12,7 @@ from tableleak.report import words
 from tableleak.report.audit import AuditResult
 from tableleak.report.guarantee import Issue, exceptions, promise
 from tableleak.report.page import render
-from tableleak.report.quality import QUALITY_KEY, quality_lines, quality_summary, sections
+from tableleak.report.quality import quality_parts, quality_summary
 from tableleak.report.repair import unproven_advice
 from tableleak.report.result import Result
 from tableleak.report.terminal import bullets, verdict_line
@@ -28,8 +28,8 @@ _ONCE = (
     "result, and pass it with --after when you make the next table of these people."
 )
 _MEASURED = (
-    "The table itself has seen every row. So quality is that of a table made in the same way from "
-    "four fifths of the people, and the other fifth is its holdout."
+    "The table is set against the real rows. It has seen them all, so detection and utility are "
+    "those of its refits, on the people whom each left out."
 )
 
 
@@ -86,9 +86,7 @@ class Release(Result):
         return {"Guarantee": [told], "Outside the guarantee": [*exceptions(self.series)]}
 
     def summary(self) -> RenderableType:
-        quality = (
-            [Text(), quality_summary(self.quality), Text(_MEASURED, "dim")] if self.quality else []
-        )
+        quality = [quality_summary(self.quality), Text(_MEASURED, "dim")] if self.quality else []
         return Group(
             verdict_line(self.verdict, self.audit, _HEADLINES[self.verdict]),
             *(bullets(title, lines) for title, lines in self._guarantee.items()),
@@ -99,7 +97,6 @@ class Release(Result):
         )
 
     def page(self) -> str:
-        qualities = [self.quality] if self.quality else []
         return render(
             "release.html",
             release=self,
@@ -108,9 +105,7 @@ class Release(Result):
             done=self._done,
             advice=self._advice,
             measured=_MEASURED,
-            lines=list(quality_lines(qualities)) if qualities else [],
-            quality_key=QUALITY_KEY,
-            sections=sections(qualities),
+            told=quality_parts(self.quality) if self.quality else None,
         )
 
     def __repr__(self) -> str:

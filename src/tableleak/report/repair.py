@@ -12,7 +12,15 @@ from tableleak.report import words
 from tableleak.report.audit import AuditResult
 from tableleak.report.messages import Topic, texts, without
 from tableleak.report.page import render
-from tableleak.report.quality import QUALITY_KEY, Line, damage_lines, grid, quality_lines, sections
+from tableleak.report.quality import (
+    QUALITY_KEY,
+    Line,
+    damage_lines,
+    fitness_summary,
+    grid,
+    quality_lines,
+    sections,
+)
 from tableleak.report.result import Result
 from tableleak.report.terminal import bullets, verdict_line
 from tableleak.report.trials import Trial, plots, risk_lines
@@ -119,6 +127,7 @@ class Repair(Result):
             bullets("What to do next", self._advice),
             Text(),
             grid(headers, [*lines, *damage_lines(qualities)]),
+            *map(fitness_summary, qualities[-1:]),
         )
 
     def page(self) -> str:
