@@ -14,7 +14,7 @@ from tableleak.quality import damage, effects, learning, resampling, utility
 from tableleak.quality.damage import RuleMeter
 from tableleak.quality.fitness import judged
 from tableleak.quality.pairs import Pair
-from tableleak.quality.result import Measure, Quality
+from tableleak.quality.result import Measure, Quality, Regression
 from tableleak.schema import Kind, Tables
 from tableleak.schema.analyses import checked_formulas, model_rows, read_analyses, survey_weight
 from tableleak.schema.features import make_feature, people
@@ -86,6 +86,10 @@ class QualityMeter:
         )
         quality = replace(quality, columns=columns, pairs=worst, rules=self._rules.measure(frame))
         return judged(replace(quality, measures=measures, regressions=regressions, widen=widen))
+
+    def regressions(self, frame: pd.DataFrame) -> list[Regression]:
+        """Return only the regressions, those that the user named first."""
+        return self._effects(self._sample(frame, "synthetic")).regressions()[0]
 
     def test_models(self, frame: pd.DataFrame) -> dict[str, Measure]:
         """Return only the measures that take a holdout."""

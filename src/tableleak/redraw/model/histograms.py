@@ -66,10 +66,10 @@ def _held_values(counts: Floats, sigma: float, is_first: Bools) -> Bools:
     """
     is_held = _held_cells(counts, sigma, is_smooth=np.zeros(len(counts), bool))
     # Noise has many cells in which to invent a value, but few next to the real ones.
-    is_sure = (counts > bar(sigma, _APART)) | is_first
-    is_held = binary_propagation(is_held & is_sure, mask=is_held)
-    if is_held.sum() < 2:
-        return np.asarray(is_held)
+    is_sure = is_held & ((counts > bar(sigma, _APART)) | is_first)
+    is_held = binary_propagation(is_sure, mask=is_held)
+    if is_sure.sum() < 2 and is_held.sum() < 3:
+        return np.asarray(is_sure)
     is_likely = counts > max(bar(sigma, _LIKELY + 0.5), _NOTABLE * counts.sum())
     found: Bools = binary_propagation(is_held, mask=is_held | is_likely)
     return found
