@@ -11,7 +11,9 @@ from tableleak.defenses.redraw import Redraw
 from tableleak.privacy import Gate
 from tableleak.privacy.budget import Allowance
 from tableleak.privacy.people import PrivateRows
-from tableleak.schema import load_tables
+from tableleak.redraw.rules.combinations import Combinations
+from tableleak.redraw.rules.limits import Limit
+from tableleak.schema import Reading, load_table, load_tables
 
 
 def days(start, offsets):
@@ -109,7 +111,25 @@ def test_no_format_shape_rule_or_length_switches(rows, seed, tmp_path):
     assert not re.search("Okonkwo|prison|9000", repr((redrawer.plan, redrawer.form.types)))
 
 
-def test_every_query_treats_each_row_alone(monkeypatch, tmp_path):
+def trial(rows=900):
+    """Times in a zone with summer time, a close, a combination of labels and a rare amount."""
+    rng = np.random.default_rng(0)
+    entry, until, (a, b) = (
+        rng.integers(700, size=rows),
+        rng.integers(1, 1500, rows),
+        rng.integers(3, size=(2, rows)),
+    )
+    table = pd.DataFrame({"a": a, "b": b, "c": (a + b) % 3}).map("L{}".format)
+    return table.assign(
+        entered=days("2020-01-01", entry).tz_localize("Europe/Rome").astype(str),
+        days=np.minimum(until, 800 - entry),
+        event=(until < 800 - entry) * 1,
+        cost=rng.lognormal(8, 1, rows).round() * (rng.random(rows) < 0.05),
+    )
+
+
+@pytest.mark.parametrize("has_histories", [True, False])
+def test_every_query_treats_each_row_alone(monkeypatch, tmp_path, has_histories):
     """A query must give a row the same answer when the rows before it are gone."""
     ask, checked = PrivateRows.ask, []
 
@@ -130,7 +150,14 @@ def test_every_query_treats_each_row_alone(monkeypatch, tmp_path):
         return whole
 
     monkeypatch.setattr(PrivateRows, "ask", twice)
-    fitted(pd.concat([odd_person(4), clinic()]), tmp_path / "table.csv", 0, "patient")
+    if has_histories:
+        fitted(pd.concat([odd_person(4), clinic()]), tmp_path / "table.csv", 0, "patient")
+    else:
+        keep = ("Surv(days, event) ~ a * log1p(cost) + strata(b)", "days ~ ns(entered, 3) + c")
+        table = load_table(trial(), reading=Reading({"days": "number"}))
+        plan = Redraw(30, keep=keep).fit(table, np.random.default_rng(0)).plan
+        assert {Combinations, Limit} <= set(map(type, plan.rules.rules))
+        assert plan.zoned[0].usual == "Europe/Berlin"
     assert len(checked) > 200 and all(checked)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from tableleak.arrays import Bools, Floats, Ints
@@ -11,6 +12,7 @@ from tableleak.auditing.figures import CopyCount
 from tableleak.auditing.findings import Tolerance, adjusted
 from tableleak.auditing.matching import Matches
 from tableleak.auditing.pool import Pool
+from tableleak.schema.features import Feature
 from tableleak.stats.intervals import Estimate, difference, proportion
 from tableleak.stats.permutation import adjusted_p_values, strength
 
@@ -18,6 +20,7 @@ _PLANTED_SHARES = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05
 _PLANTINGS, _CAUGHT = 10, 9
 _FAR_MORE = 10  # times a row's real share; resampling alone does not repeat a row so often
 _REPEAT_LEVEL = 0.005  # how often chance may make some row look repeated
+_FEWEST_PAIRS = 10  # fewer that agree in all columns but one may be a record that was entered twice
 
 
 class MatchRate(NamedTuple):
@@ -34,6 +37,24 @@ class MatchRate(NamedTuple):
     @classmethod
     def total(cls, rates: Iterable["MatchRate"]) -> Self:
         return cls(*map(sum, zip(*rates, strict=True)))
+
+
+def coincidence(features: Sequence[Feature], rows: Ints) -> float:
+    """Return the chance that two people have equal rows, though it may be too small to be seen.
+
+    It is the chance that they agree in the most varied column, times that for all the others.
+    """
+
+    def equal_pairs(codes: Ints) -> float:
+        counts = np.unique(codes, return_counts=True)[1].astype(float)
+        return float(counts @ (counts - 1) / 2)
+
+    if len(features) < 2:
+        return 0.0
+    finest, *others = sorted((feature.codes[rows] for feature in features), key=equal_pairs)
+    joined = pd.DataFrame(np.column_stack(others)).groupby([*range(len(others))]).ngroup()
+    agreeing, pairs = equal_pairs(joined.to_numpy()), len(rows) * (len(rows) - 1) / 2
+    return agreeing * equal_pairs(finest) / pairs**2 if agreeing >= _FEWEST_PAIRS else 0.0
 
 
 def copy_p_values(

@@ -8,7 +8,13 @@ import numpy as np
 from scipy import special
 
 from tableleak.auditing.checks import Trust
-from tableleak.auditing.copies import MatchRate, copy_p_values, count_matches, repeated_rows
+from tableleak.auditing.copies import (
+    MatchRate,
+    coincidence,
+    copy_p_values,
+    count_matches,
+    repeated_rows,
+)
 from tableleak.auditing.figures import CopyCount
 from tableleak.auditing.findings import ALPHA, Check, Code, Finding, adjusted
 from tableleak.auditing.matching import Matches
@@ -31,6 +37,8 @@ class Matched(NamedTuple):
     release_rows: int
     rows: dict[str, Matches]
     values: dict[str, Matches]
+    coincidence: float
+    """The chance that two people's rows are equal, where that shows though no two are."""
 
 
 class Copies(Test[TableView, Matched]):
@@ -40,7 +48,11 @@ class Copies(Test[TableView, Matched]):
     share = 0.26
 
     def observe(self, view: TableView) -> Matched:
-        return Matched(view.pool, len(view.synthetic), view.matches, view.matched_values)
+        has_copies = "exact" in view.matches and view.matches["exact"].matched.any()
+        chance = (
+            coincidence(view.features, view.pool.rows[view.pool.first_rows]) if has_copies else 0.0
+        )
+        return Matched(view.pool, len(view.synthetic), view.matches, view.matched_values, chance)
 
     def judge(
         self, seen: Sequence[Matched], level: float, ledger: Ledger
@@ -111,9 +123,9 @@ def _lone_copies(
 ) -> int:
     """Count the verbatim copies that chance does not explain. One may be all that leaked.
 
-    Chance explains them if real rows coincide, or if people whom the generator never saw are
-    matched about as often: within the tolerated multiple, or by a conditional binomial test. Those
-    people are the non-members of these runs and of any refits before them.
+    Chance explains them if real rows coincide or often nearly do, or if people whom the generator
+    never saw are matched about as often: within the tolerated multiple, or by a conditional
+    binomial test. Those people are the non-members of these runs and of any refits before them.
     """
     pairs = [*zip(way, seen, strict=True)]
     ours = MatchRate.total(MatchRate.of(m, r.pool.is_member, r.release_rows) for m, r in pairs)
@@ -121,6 +133,9 @@ def _lone_copies(
     theirs = MatchRate.total([*others, ledger.by_chance.get(column, MatchRate())])
     ledger.by_chance[column] = theirs
     if count.coinciding or not count.train_matched or not way[0].is_telling:
+        return 0
+    due = ours.pairs * max(run.coincidence for run in seen) * (column is None)
+    if special.gammainc(ours.matches, due) > _PLAUSIBLE:
         return 0
     if not theirs.matches:
         return count.train_matched

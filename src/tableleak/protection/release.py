@@ -98,7 +98,8 @@ def release_table(
             drafts[setting] = made, twins[:_TESTED_REFITS]
         return found
 
-    done = search(settings, judge)
+    # With its refits cut, an audit is unsure for want of them, and more noise would not help.
+    done = search(settings, judge, heeds_signs=len(plan.parts) >= plan.usual_refits)
     audited, (made, twins) = worded(done.audit), drafts.get(done.chosen, (None, ()))
     series = [*request.earlier]
     if made:

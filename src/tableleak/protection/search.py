@@ -68,17 +68,21 @@ def search(
     ladders: Sequence[Sequence[T]],
     judge: Callable[[T, float], Assessment],
     untouched: T | None = None,
+    *,
+    heeds_signs: bool = True,
 ) -> Search[T]:
     """Find the weakest setting that passes. `judge` audits one at a one-sided confidence.
 
     The ladders are ever stronger, and each runs from strong to weak. An `untouched` setting is
-    tried before them, and kept if it passes.
+    tried before them, and kept if it passes. Unless the search `heeds_signs`, only a leak leads to
+    a stronger ladder.
     """
     audits: dict[T, Assessment] = {}
 
     def test(setting: T) -> Grade:
         audits[setting] = judge(setting, confidence(ladders, setting, untouched is not None))
-        return grade(audits[setting])
+        found = grade(audits[setting])
+        return Grade.QUIET if found is Grade.SIGNS and not heeds_signs else found
 
     if untouched is not None and (test(untouched) is Grade.PASS or not ladders):
         return Search(audits, untouched)

@@ -123,7 +123,10 @@ def _misfits(real: pd.Series, made: pd.Series) -> Iterator[tuple[str, float, flo
     def unlike(cells: pd.Series, known: pd.Series) -> float:
         signs = [own.str.replace(r"[^\W_]+", "", regex=True) for own in (cells, known)]
         lengths = known.str.len()
-        fits = signs[0].isin(signs[1]) & cells.str.len().between(lengths.min(), lengths.max())
+        # Plain numbers of several lengths are stored as integers, which hold nine digits.
+        is_integer = lengths.nunique() > 1 and known.str.fullmatch(r"0|[1-9]\d*").all()
+        longest = max(lengths.max(), 9) if is_integer else lengths.max()
+        fits = signs[0].isin(signs[1]) & cells.str.len().between(lengths.min(), longest)
         return float(1 - fits.mean())
 
     yield "form of identifiers", unlike(made, real), unlike(real[::2], real[1::2])

@@ -189,6 +189,9 @@ class Effects:
 
         The truth lies around the real table's estimate, by that estimate's own error.
         """
+        # An outcome that the release holds constant has no interval, and misleads nobody.
+        is_estimated = self.other.plain_errors > 0.01 * self.real.plain_errors
+        places = places & is_estimated if (places & is_estimated).any() else places
         gaps, errors = (self.other.values - self.real.values)[places], self.real.errors[places]
         reach = 1.96 * _FACTORS[:, None] * self.other.plain_errors[places]
         with np.errstate(over="ignore"):

@@ -53,6 +53,8 @@ class RefitPlan:
     """The training rows alone, all as members."""
     parts: list[Part]
     options: AuditOptions
+    usual_refits: int
+    """How many parts there would be by default."""
 
     def run(self, number: int, release: Datasets, generated: Datasets | None) -> Run:
         """Return a refit as a run, with the people whom it left out as its holdout."""
@@ -77,8 +79,9 @@ def plan_refits(
         real[LONE], person = _without_repeats(first, features[LONE], data.lone.group)
         train = replace(train, person={LONE: person})
     fewest = _fewest_people(train, features)
+    usual = _refit_count(fewest, first.tolerance, are_cheap)
     if (count := options.get("refits")) is None:
-        count = _refit_count(fewest, first.tolerance, are_cheap)
+        count = usual
     if not _is_count(count, _FEWEST_REFITS):
         raise InputError(f"--refits must be a whole number, {_FEWEST_REFITS} or more.")
     multiple = data["synthetic"].size / train.size if "synthetic" in data else 1.0
@@ -93,7 +96,7 @@ def plan_refits(
         notes = repeats_note(len(own.order) - len(own.pool))
         notes += [check for check in own.checks if check.code is Code.UNNAMED]
         real[name] = replace(own, attacked=attacked, checks=[*checks, *notes])
-    return RefitPlan(data, train, real, parts, options)
+    return RefitPlan(data, train, real, parts, options, usual)
 
 
 def _is_count(number: object, least: int) -> bool:

@@ -7,7 +7,7 @@ from tableleak.privacy import Gate, Rows
 from tableleak.redraw.model import Scale
 from tableleak.redraw.rules import AnyRule, Columns, Rulebook
 from tableleak.redraw.rules.base import SLIPS, Rule
-from tableleak.redraw.study import SAMPLE, SIGMAS, Study
+from tableleak.redraw.study import SAMPLE, SIGMAS, Study, share_for
 
 _CHECK_SHARE = 0.008
 _CHECK_ERROR = 0.008  # of the people, which is well inside the share of slips that a rule may have
@@ -48,8 +48,12 @@ class Inquiry:
         return np.zeros(len(rows[name]), bool)
 
     def breaches(self, rule: Rule) -> tuple[float, float] | None:
-        """Return a noisy count of those who break a rule and its noise, if that can be spared."""
-        if not (share := self.study.share(_CHECK_ERROR * self.people, _CHECK_SHARE)):
+        """Return a noisy count of those who break a rule and its noise, unless the budget is out.
+
+        It may take a little of what is kept for the model, since finding the rule has cost more.
+        """
+        share = share_for(self.gate, _CHECK_ERROR * self.people, _CHECK_SHARE)
+        if self.gate.left < self.study.reserve - _CHECK_SHARE:
             return None
 
         def cells(rows: Rows) -> Ints:

@@ -9,14 +9,14 @@ from tableleak.arrays import Floats
 from tableleak.privacy import Rows
 from tableleak.redraw.discovery.candidates import UNITS
 from tableleak.redraw.discovery.inquiry import Inquiry
-from tableleak.redraw.discovery.orderings import holding
 from tableleak.redraw.model import Scale
 from tableleak.redraw.rules.base import DAY
 from tableleak.redraw.rules.limits import Limit
-from tableleak.redraw.study import Study
+from tableleak.redraw.study import SIGMAS, Study
 
 _SPREADS = 0.15, 6.0  # of a duration against its date's; beyond them, one alone sets the limit
 _TRIAL = 0.92  # a candidate closes where chance would have so many rows end before
+_CHOICE_SHARE, _CHOICE_ERROR = 0.005, 0.008
 _SLIPS = 0.01
 _HEAPED = 0.03  # of the rows on the last days show the close
 _FEWEST_VALUES, _MOST_RULES = 8, 3
@@ -25,16 +25,32 @@ _FEWEST_VALUES, _MOST_RULES = 8, 3
 def find_limits(study: Study) -> list[Limit]:
     """Return the limits. Where many rows end at one, the study gets a flag that says which."""
     inquiry = Inquiry(study)
-    candidates = list(_candidates(inquiry))
-    found: dict[str, Limit] = {}
-    for rule in holding(inquiry, candidates, _SLIPS) if candidates else ():
-        if (
-            rule.duration not in found
-            and len(found) < _MOST_RULES
-            and (own := _closed(study, rule))
-        ):
-            found[rule.duration] = own
-    return list(found.values())
+    candidates, found = list(_candidates(inquiry)), list[Limit]()
+    while len(found) < _MOST_RULES and (rule := _least_broken(inquiry, candidates)):
+        breaches = inquiry.breaches(rule)
+        if not breaches or breaches[0] > _SLIPS * inquiry.people + SIGMAS * breaches[1]:
+            break
+        found += [own] if (own := _closed(study, rule)) else []
+        candidates = [own for own in candidates if own.duration != rule.duration]
+    return found
+
+
+def _least_broken(inquiry: Inquiry, candidates: list[Limit]) -> Limit | None:
+    """Choose a candidate that far fewer people break than chance would have it, if there is one."""
+    share = inquiry.study.share(_CHOICE_ERROR * inquiry.people, _CHOICE_SHARE)
+    if not share or not candidates:
+        return None
+    noise = inquiry.gate.sigma(share) / 2
+    leads = np.array([inquiry.chance(rule) for rule in candidates]) / 2
+    if leads.max() < (np.log(len(candidates)) + 1) * noise:  # not even a true limit would show
+        return None
+
+    def votes(rows: Rows) -> Floats:
+        holds = np.column_stack([~rule.broken(dict(rows)) for rule in candidates])
+        return np.pad(holds * 1.0, ((0, 0), (0, 1)), constant_values=1)
+
+    at = inquiry.gate.choose(votes, share, np.append(leads, 0))
+    return candidates[at] if at < len(candidates) else None
 
 
 def _candidates(inquiry: Inquiry) -> Iterator[Limit]:

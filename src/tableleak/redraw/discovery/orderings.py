@@ -31,7 +31,7 @@ _TIGHT, _TIGHT_SHARE = 0.35, 0.85  # so many gaps are within that share of the u
 
 def find_orderings(inquiry: Inquiry) -> list[Ordering]:
     """Return the orderings that hold, though the columns' ranges do not ensure them."""
-    return holding(inquiry, [*_pairs(inquiry), *_totals(inquiry)], _ORDERING_SLIPS)
+    return _holding(inquiry, [*_pairs(inquiry), *_totals(inquiry)], _ORDERING_SLIPS)
 
 
 def with_details(inquiry: Inquiry, rules: Sequence[Ordering]) -> list[tuple[Ordering, float]]:
@@ -87,7 +87,7 @@ def find_one_hots(inquiry: Inquiry, flags: Sequence[str]) -> list[OneHot]:
     # A group that fills every row comes first, and of two such the shorter.
     runs.sort(key=lambda rule: abs(1 - sum(map(shares.__getitem__, rule.flags))))
     groups: list[OneHot] = []
-    for rule in holding(inquiry, runs, SLIPS):
+    for rule in _holding(inquiry, runs, SLIPS):
         if not any(set(rule.flags) & set(other.flags) for other in groups):
             full = replace(rule, is_full=True)
             may_fill = sum(map(shares.__getitem__, rule.flags)) >= 0.85
@@ -122,7 +122,7 @@ def _totals(inquiry: Inquiry) -> Iterator[Ordering]:
                     yield Ordering(tuple(parts), upper)
 
 
-def holding(inquiry: Inquiry, rules: Sequence[R], slips: float) -> list[R]:
+def _holding(inquiry: Inquiry, rules: Sequence[R], slips: float) -> list[R]:
     """Return the rules that hardly anybody breaks. A rough count of all precedes a fine one."""
     if not (share := inquiry.study.share(_CHECK_ERROR * inquiry.people, _CHECK_SHARE)):
         return []

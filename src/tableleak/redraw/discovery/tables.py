@@ -35,7 +35,7 @@ _SPARSE, _CONCENTRATED = 0.65, 1.3
 _CLEAR = 3.0  # standard deviations by which a cell must stand out, since most cells are empty
 _TELLING = 0.1  # of the people must break a rule by chance, or it would add little
 # The search ends after so many tables with no rule, or once those have cost this share.
-_MOST_MISSES, _MOST_WASTED = 8, 0.025
+_MOST_MISSES, _MOST_WASTED = 8, 0.045
 _LEAD = 2.0  # standard deviations by which a key's cell must lead, to be sure
 _MISPLACED = 0.01  # of the people may have a key that is not sure, before it is counted again
 _SINGLE = 0.9  # a table in which so many keys have one cell is a lookup
@@ -148,7 +148,8 @@ def _allowed(inquiry: Inquiry, crossing: Crossing) -> Allowed | None:
     if not (counted := noisy_counts(inquiry, crossing, _TABLE_SHARE)):
         return None
     allows = _held(*counted)
-    if _is_single(allows):
+    held = counted[0][allows].sum()
+    if _is_single(allows) and held > _SINGLE * expected_counts(inquiry, crossing).sum():
         allows = _surer(inquiry, crossing, *counted)
     keys = np.flatnonzero(allows.any(axis=1)).tolist()
     entries = tuple((key, tuple(np.flatnonzero(allows[key]).tolist()), 0.0) for key in keys)

@@ -13,7 +13,7 @@ from tableleak.redraw.model.quantities import fit_quantity
 from tableleak.redraw.model.surveys import finite, survey
 
 _LABEL_NEED = 1.1  # against a column of numbers; labels must pass a threshold, and bins need not
-_CHECKING, _MOST_SHARE = 0.1, 0.5  # of the budget for mending: to check, and for one column
+_CHECKING, _MOST_SHARE = 0.07, 0.5  # of the budget for mending: to check, and for one column
 _NOTABLE = 0.025  # of the people must be missed
 _PRECISION = 40  # a second fit has noise of this part of those who were missed, if it can
 _MOST_MENDED = 4

@@ -14,7 +14,7 @@ import numpy as np
 from tableleak.arrays import Floats
 from tableleak.privacy import Gate, Rows
 from tableleak.redraw.model.aims import Aims
-from tableleak.redraw.model.asking import sampled
+from tableleak.redraw.model.asking import sampled, totals
 from tableleak.redraw.model.crossings import fit_factors
 from tableleak.redraw.model.margin import Margin
 from tableleak.redraw.model.moments import Moments, count_inputs
@@ -27,6 +27,7 @@ _TILTED = 16_000  # proposals that a tilt is fitted on
 _MOST_PEOPLE = 30_000  # more would add time, and little else unless the noise is large
 _PROPOSALS = 14  # for each person
 _MOST_CELLS = 1_800_000  # of the pool
+_MOST_RAKED = 2
 _FEWEST_PROPOSALS = 100
 
 
@@ -56,6 +57,22 @@ class Sieve:
         return weights
 
 
+@dataclass(frozen=True)
+class Raking:
+    """Gives each label, large heap and blank its share again, which a tilt knows less well."""
+
+    margins: Mapping[str, Margin]
+
+    def weights(self, pool: Rows, weights: Floats) -> Floats:
+        for name, margin in self.margins.items():
+            if margin.shares.max() < 1:
+                states = margin.states(pool[name]) % (len(margin.shares) + 1)
+                held = totals(states, weights / weights.sum(), len(margin.shares) + 1)
+                factors = np.append(margin.shares, held[-1]) / held.clip(1e-12)
+                weights = weights * factors.clip(1 / _MOST_RAKED, _MOST_RAKED)[states]
+        return weights
+
+
 def fit_sieve(
     gate: Gate,
     margins: Mapping[str, Margin],
@@ -81,4 +98,4 @@ def fit_sieve(
     moments = Moments.of(margins, seen, weights, most)
     spare = partial(moments.spared, people=people, aims=aims) if aims.is_sparing else None
     tilt = fit_tilt(gate.part(gate.left), moments, seen, weights, people, spare)
-    return Sieve((*sieve.stages, tilt))
+    return Sieve((*sieve.stages, tilt, Raking(margins)))
