@@ -65,6 +65,7 @@ def shifted(table, name, by):
         (trial(2, 1700).query("spent > 0"), "columns", ["'spent'"]),
         (trial(2).assign(entered=trial(3).entered), "rules", ["'entered', 'days' (limit)"]),
         (shifted(trial(2), "called", pd.Timedelta("5h")), "columns", ["called (time of day)"]),
+        (trial(2, 8), "columns", ["would have to move"]),
         (shifted(trial(2), "key", "00"), "rules", ["'key' (form of identifiers)"]),
     ],
 )
@@ -77,6 +78,14 @@ def test_a_planted_failure_is_named(measure, release, use, words):
 def linear(rng, rows=400, slopes=(0.5, 0.3, 0.2, 0, 0, 0)):
     table = pd.DataFrame(rng.normal(size=(rows, len(slopes))), columns=[*"abcdef"])
     return table.assign(y=table @ slopes + rng.normal(size=rows))
+
+
+def test_a_column_that_the_release_leaves_blank_is_named():
+    train = linear(np.random.default_rng(0))
+    quality = measure_quality(train=train, synthetic=train.assign(a=np.nan), keep="y ~ a + b")
+    assert quality.uses["columns"].score == 0
+    assert "'a'" in quality.uses["columns"].faults[0]
+    assert quality.uses["kept"].score < 0.5
 
 
 def test_effects_at_half_their_size_read_as_that():

@@ -144,6 +144,13 @@ def test_an_age_follows_from_two_dates():
     assert (made.age == ages(made)).mean() > 0.99
 
 
+def test_a_column_that_is_a_constant_less_another_stays_so():
+    rng = np.random.default_rng(7)
+    real = pd.DataFrame({"born": rng.integers(1940, 2005, 1500), "pay": rng.lognormal(8, 1, 1500)})
+    made = drawn(real.assign(age=2023 - real.born).round())
+    assert (made.age + made.born == 2023).all()
+
+
 def test_identifiers_fit_their_columns_and_avoid_the_real_ones_where_there_is_room():
     rng = np.random.default_rng(8)
     real = pd.DataFrame(

@@ -61,7 +61,7 @@ class Fit:
 
     def errors(self) -> Floats:
         """Return the standard errors that the model itself gives, for weights of any scale."""
-        cases, total = self.cases, max(float(self.cases.weight.sum()), 1e-300)
+        cases, total = self.cases, float(self.cases.weight.sum()) or 1.0
         variances = self.inverse.diagonal() * (cases.weight @ cases.weight) / total
         if self.family is Family.LINEAR:
             residuals = cases.y - cases.offset - cases.x @ self.coefficients
@@ -77,7 +77,7 @@ def fit(family: Family, cases: Cases, start: Floats | None = None) -> Fit:
         own = _cox if family is Family.COX else lambda *x: _generalised(family, *x)
         return own(cases, coefficients)
 
-    size, total = cases.x.shape[1], max(float(cases.weight.sum()), 1e-300)
+    size, total = cases.x.shape[1], float(cases.weight.sum()) or 1.0
     ridge = np.eye(size) * _RIDGE * total * (1e-4 if family is Family.LINEAR else 1)
     coefficients: Floats = np.zeros(size) if start is None else start
     point = around(coefficients)

@@ -1,6 +1,6 @@
 """A release against real rows, beside what as many real rows achieve."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from tableleak.quality import damage, effects, learning, resampling, utility
 from tableleak.quality.damage import RuleMeter
 from tableleak.quality.fitness import judged
 from tableleak.quality.pairs import Pair
-from tableleak.quality.result import Measure, Quality, Regression
-from tableleak.schema import Kind, Tables
+from tableleak.quality.result import Damage, Measure, Quality, Regression
+from tableleak.schema import Kind, LeftOut, Tables
 from tableleak.schema.analyses import checked_formulas, model_rows, read_analyses, survey_weight
 from tableleak.schema.features import make_feature, people
 from tableleak.seeds import seeded
@@ -84,7 +84,12 @@ class QualityMeter:
         columns, worst = damage.by_column(
             self._cells(made), self._real_cells, self._sizes(made), rng
         )
-        quality = replace(quality, columns=columns, pairs=worst, rules=self._rules.measure(frame))
+        quality = replace(
+            quality,
+            columns=[*self._blanked(), *columns],
+            pairs=worst,
+            rules=self._rules.measure(frame),
+        )
         return judged(replace(quality, measures=measures, regressions=regressions, widen=widen))
 
     def regressions(self, frame: pd.DataFrame) -> list[Regression]:
@@ -210,10 +215,17 @@ class QualityMeter:
             pairs |= damage.parts_of_dates(column.name, *sides)
         return pairs
 
+    def _blanked(self) -> Iterator[Damage]:
+        """Yield the columns that no other measure sees, since the release leaves them blank."""
+        for column in self.tables.schema:
+            if column.left_out is LeftOut.BLANK_IN_RELEASE and column.kind.is_compared:
+                filled = float(self.train.frame[column.names["train"]].notna().mean())
+                yield Damage("column", [column.name], filled, 0.0, 0.0)
+
     def _sizes(self, sample: Sample) -> list[int]:
         """Return the people on each side that is a sample of the population."""
-        sides = [self.real, sample] if self.has_holdout else [sample]
-        return [int(self._people(own).max()) + 1 for own in sides]
+        own = effects.counted(self._people(sample), self._people(self.train))
+        return [int(self._people(self.real).max()) + 1, own] if self.has_holdout else [own]
 
     def _people(self, sample: Sample) -> Ints:
         frame, key = sample.frame, self.tables[sample.role].group

@@ -17,6 +17,7 @@ from tableleak.quality.result import CLEAR, Effect, Measure, Regression
 _OUTCOMES, _COLUMNS = 20, 60
 _LABELS = 4  # of a category get a term of their own, beside its commonest
 _FEWEST_IN_LABEL = 10
+_FEWEST_PEOPLE = 500
 _SETTLED = 1e-4  # of an outcome's variance is all that a formula or a lookup leaves
 _RESAMPLES = 200
 _TOLERANCE = 0.25  # of an effect's size, by which it may always be off
@@ -48,6 +49,11 @@ class Side(NamedTuple):
     """Those that the model itself gives, as an analyst's program would print them."""
     jitter: Floats
     """How far each of some resamples of the table's people would move them."""
+
+
+def counted(release: Ints, real: Ints) -> int:
+    """Return the people of the resamples that set a release's limits. A tiny one earns no slack."""
+    return int(max(release.max() + 1, min(real.max() + 1, _FEWEST_PEOPLE)))
 
 
 def kept_models(analyses: Sequence[Analysis], real: Rows, other: Rows) -> Iterator[Model]:
@@ -108,7 +114,7 @@ class Effects:
     ) -> None:
         self.models = [own for own in models if any(own.terms)]
         self.real, self.other = (self._side(at, own, rng) for at, own in enumerate(people))
-        self.scale = float(np.sqrt((people[0].max() + 1) / (people[1].max() + 1)))
+        self.scale = float(np.sqrt((people[0].max() + 1) / counted(people[1], people[0])))
         """How much more real rows would vary, if they were as many as the other side's."""
 
     def _side(self, at: int, people: Ints, rng: np.random.Generator) -> Side:

@@ -71,4 +71,4 @@ def _size(people: Ints) -> int:
 
 def _each(samples: list[list[Pair]]) -> dict[str, np.ndarray]:
     found = {f.__name__: [x for own in samples if (x := f(own)) is not None] for f in DISTANCES}
-    return {name: np.array(own) for name, own in found.items() if len(own) > 1}
+    return {name: np.minimum(own, 1e100) for name, own in found.items() if len(own) > 1}

@@ -22,6 +22,8 @@ _KEPT = 40  # candidates of one kind for each column, so that time grows in step
 _SUM_ERROR, _LOG_ERROR = 0.06, 0.1  # by which noisy means commonly miss a formula
 _ERRORS = 5  # a formula that misses by more of these is no candidate
 _SPREADS = 0.25  # by which the logarithms of proportional columns may differ in spread
+_REACH = 3  # by which noisy means may miss a constant
+_FAHRENHEIT = 1.8
 _WHOLES = (1.0, 100.0)  # what shares add up to
 UNITS = (1.0, 60.0, 3600.0, *(DAY * days for days in (1.0, 7.0, 30.4375, 365.25)))
 """The units that a duration may have, in seconds."""
@@ -85,6 +87,22 @@ def weighted_sums(values: Mapping[str, Floats]) -> Iterator[Candidate]:
                         cost = 2.0 * digits + 1 + abs(rest - weight * means[name]) / error
                         found.append(Candidate(cost, target, ((name, weight), (base, 1.0))))
         yield from sorted(found)[: 2 * _KEPT]
+
+
+def shifts(values: Mapping[str, Floats]) -> Iterator[Candidate]:
+    """Yield the columns that may be a whole number plus or less another, as a year of birth is."""
+    names = list(values)
+    for at, target in enumerate(names):
+        own = values[target]
+        for name in (names[i] for i in _nearest(at, len(names), _NEARBY)):
+            for weight in (1.0, -1.0, _FAHRENHEIT):
+                other = weight * values[name]
+                if own.std() > _REACH and abs(other.std() / own.std() - 1) < _SPREADS / 2:
+                    middle = round(float(own.mean() - other.mean()))
+                    for step in range(-_REACH, _REACH + 1):
+                        yield Candidate(
+                            6.0 + abs(step), target, ((name, weight),), float(middle + step)
+                        )
 
 
 def later_times(dates: Mapping[str, Floats], numbers: Mapping[str, Floats]) -> Iterator[Candidate]:

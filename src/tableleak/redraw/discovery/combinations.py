@@ -62,7 +62,9 @@ def find_combinations(
     free = [
         name
         for name in inquiry.names
-        if len(levels[name]) >= 2 and is_covered(inquiry.study.filled(name), levels[name])
+        if name not in inquiry.misfits
+        and len(levels[name]) >= 2
+        and is_covered(inquiry.study.filled(name), levels[name])
     ]
     for _ in range(_MOST_RULES):
         rule, found = None, _sparsest(inquiry, _triples(inquiry, levels, free, pairs))
@@ -91,12 +93,16 @@ def _triples(
         known = [ruled[two] for two in map(frozenset, combinations(three, 2)) if two in ruled]
         size = np.prod([len(levels[name]) + 2 for name in three])
         is_plain = len(levels[three[1]]) < _FEWEST_LEVELS or any(x.is_lookup for x in known)
-        if is_plain or size > _MOST_CELLS or len(found) == _MOST_CANDIDATES:
+        if len(found) == _MOST_CANDIDATES:
+            break
+        if is_plain or size > _MOST_CELLS:
             continue
         pair = known[0].names if known else (three[0], three[1])
         rows = inquiry.sample if known else inquiry.study.sample
-        held = np.column_stack([states(rows[name], levels[name]) for name in pair])
-        held, counts = np.unique(held[(held != OTHER).all(axis=1)], axis=0, return_counts=True)
+        first, second = (states(rows[name], levels[name]) for name in pair)
+        width = len(levels[pair[1]]) + 2
+        counts = np.bincount((first * width + second)[(first != OTHER) & (second != OTHER)])
+        held, counts = np.column_stack(np.divmod(np.flatnonzero(counts), width)), counts[counts > 0]
         both = tuple(tuple(levels[name].tolist()) for name in pair)
         people = tuple((counts * inquiry.people / SAMPLE).tolist())
         base = Combinations(pair, both, tuple(map(tuple, held.tolist())), people)

@@ -10,6 +10,7 @@ from tableleak.redraw.discovery.inquiry import Inquiry
 from tableleak.redraw.rules.pairs import OTHER, states
 from tableleak.redraw.study import SAMPLE
 
+_MISFIT = 0.25  # of the people, by which the counts of a column may differ from its margin
 _CELLS_OF_A_KEY = 15  # noise is this part of a key's people, so a cell with a fifth of them shows
 
 
@@ -61,5 +62,11 @@ def noisy_counts(inquiry: Inquiry, crossing: Crossing, most: float) -> tuple[Flo
     if not (share := inquiry.study.share(needed_sigma(inquiry, crossing), most)):
         return None
     counts = inquiry.gate.counts(crossing.cells, int(np.prod(crossing.shape)), share)
-    is_drawn = expected_counts(inquiry, crossing) > 0
-    return np.where(is_drawn, counts, 0).reshape(crossing.shape), inquiry.gate.sigma(share)
+    counts, noise = counts.reshape(crossing.shape), inquiry.gate.sigma(share)
+    expected = expected_counts(inquiry, crossing).reshape(crossing.shape)
+    for axis, name in ((1, crossing.key), (0, crossing.column)):
+        gaps = (counts - expected).sum(axis=axis)
+        excess = np.abs(gaps).sum() - len(gaps) * noise * np.sqrt(counts.shape[axis])
+        if excess > _MISFIT * inquiry.people:
+            inquiry.misfits.add(name)
+    return np.where(expected > 0, counts, 0), noise

@@ -14,6 +14,7 @@ from tableleak.redraw.discovery.candidates import (
     durations,
     later_times,
     products,
+    shifts,
     sums,
     weighted_sums,
 )
@@ -34,11 +35,11 @@ _MOST_MISSES = 2  # candidates that fail their check, after which the rest are w
 
 def slack_of(inquiry: Inquiry, candidate: Candidate) -> float:
     """Return how far rounding may take a target from its formula's value."""
-    grid, spread = inquiry.grids[candidate.target], inquiry.study.filled(candidate.target).std()
+    grid, spread = inquiry.grids[candidate.target], inquiry.spreads[candidate.target]
     if candidate.is_product or candidate.target in inquiry.dates:
-        return 0.999 * step(grid) + 1e-6 * float(spread) + 1e-12
+        return 0.999 * step(grid) + 1e-6 * spread + 1e-12
     # Whole numbers are taken as exact. Terms with decimals may each have been rounded.
-    own = (min(step(grid), 1.0) / 2 if grid.exact else 0.0) + 1e-6 * float(spread) + 1e-12
+    own = (min(step(grid), 1.0) / 2 if grid.exact else 0.0) + 1e-6 * spread + 1e-12
     steps = (abs(weight) * step(inquiry.grids[name]) for name, weight in candidate.terms)
     loose = own + sum(each / 2 for each in steps if each < 1)
     return loose if loose < spread / 50 else own
@@ -124,7 +125,7 @@ def _candidates(inquiry: Inquiry) -> list[Candidate]:
     steps = {name: step(inquiry.grids[name]) for name in numbers}
     fine = {n for n, own in numbers.items() if own.std() >= _FINE * step(inquiry.grids[n])}
     with np.errstate(all="ignore"):
-        kinds = sums(numbers), weighted_sums(numbers), products(numbers)
+        kinds = sums(numbers), weighted_sums(numbers), shifts(numbers), products(numbers)
         found = sorted(chain(*kinds, later_times(dates, numbers), durations(dates, numbers, steps)))
     usable = (x for x in found if x.target in varied and (x.target in fine or not x.is_product))
     kept = list({own[1:]: own for own in usable}.values())[:_MOST_CANDIDATES]

@@ -25,8 +25,11 @@ class Inquiry:
         self.names = study.named(*Scale)
         self.numbers, self.dates = study.named(Scale.NUMBER), study.named(Scale.DATE)
         self.grids = {name: study.precision(name) for name in (*self.numbers, *self.dates)}
+        self.spreads = {name: float(study.filled(name).std()) for name in self.grids}
         self.gate: Gate = study.gate.derive(lambda rows: study.coded(rows, study.margins))
         self.sample: Columns = {name: own.copy() for name, own in study.sample.items()}
+        self.misfits: set[str] = set()
+        """Columns whose margins have proved wrong, so that any table of theirs seems sparse."""
 
     def accept(self, *rules: AnyRule) -> None:
         """Mend the made-up rows by further rules."""

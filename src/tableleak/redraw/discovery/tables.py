@@ -38,6 +38,7 @@ _TELLING = 0.1  # of the people must break a rule by chance, or it would add lit
 _MOST_MISSES, _MOST_WASTED = 8, 0.045
 _LEAD = 2.0  # standard deviations by which a key's cell must lead, to be sure
 _MISPLACED = 0.01  # of the people may have a key that is not sure, before it is counted again
+_CHEAP = 0.008  # of the budget may go to a second count for fewer people than that
 _SINGLE = 0.9  # a table in which so many keys have one cell is a lookup
 
 
@@ -64,6 +65,7 @@ def find_tables(
         found = _allowed(inquiry, chosen) if chosen.edges is None else find_centres(inquiry, chosen)
         if found is None:
             misses, wasted = misses + 1, wasted + before - inquiry.gate.left
+            left = [i for i in left if not inquiry.misfits & set(crossings[i][:2])]
             continue
         yield found
         if isinstance(found, Centres) or found.is_lookup:  # the column then needs no other key
@@ -188,9 +190,11 @@ def _surer(inquiry: Inquiry, crossing: Crossing, counts: Floats, noise: float) -
         return np.asarray(first - second < _LEAD * noise)
 
     sizes = expected_counts(inquiry, crossing).reshape(crossing.shape).sum(axis=1)
-    if sizes[is_doubtful()].sum() > _MISPLACED * inquiry.people and (
-        share := inquiry.study.share(noise / 1.5, 2 * _TABLE_SHARE)
-    ):
+    doubtful = sizes[is_doubtful() & (sizes > 0)]
+    most = 2 * _TABLE_SHARE if doubtful.sum() > _MISPLACED * inquiry.people else _CHEAP
+    wanted = min(noise / 1.5, doubtful.min(initial=np.inf) / (3 * _LEAD))
+    is_worth = len(doubtful) and inquiry.gate.sigma(most) < noise
+    if is_worth and (share := inquiry.study.share(wanted, most)):
         again, its = (
             inquiry.gate.counts(crossing.cells, counts.size, share),
             inquiry.gate.sigma(share),

@@ -4,6 +4,8 @@ No bound is given. The first histogram has public cells that cover every magnitu
 one has its edges at the quantiles of the one before.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.ndimage import binary_propagation
 
@@ -15,6 +17,7 @@ from tableleak.redraw.model.tails import with_tail
 _ALONE, _BESIDE = 4.0, 1.7  # errors by which a public cell must stand out: alone, or beside one
 _APART = 4.6  # errors for a whole value that lies apart from the others
 _LIKELY = 1.5  # errors for a cell within a smooth stretch
+_TOGETHER = 2.7  # errors for the cells of a gap together
 _SURE = 6  # errors, from which even a very wide cell is believed
 _NOTABLE = 0.035  # a value next to a scale takes fewer errors, if it has this share of the people
 
@@ -44,6 +47,7 @@ def refined(
         is_held = _held_cells(inner, sigma, is_smooth=np.diff(before.below(edges)) > 0)
         _drop_doubtful_end(is_held, inner, widths, sigma)
         _drop_doubtful_end(is_held[::-1], inner[::-1], widths[::-1], sigma)
+        inner = _with_thin_gaps(is_held, inner, widths, sigma)
     if (curve := _trimmed(edges, np.where(is_held, inner, 0), before.is_whole)) is None:
         return None
     first, last = np.flatnonzero(is_held)[[0, -1]]
@@ -73,6 +77,15 @@ def _held_values(counts: Floats, sigma: float, is_first: Bools) -> Bools:
     is_likely = counts > max(bar(sigma, _LIKELY + 0.5), _NOTABLE * counts.sum())
     found: Bools = binary_propagation(is_held, mask=is_held | is_likely)
     return found
+
+
+def _with_thin_gaps(is_held: Bools, counts: Floats, widths: Floats, sigma: float) -> Floats:
+    """Hold the gaps whose cells stand out only together, and spread their people evenly."""
+    counts, held = counts.copy(), np.flatnonzero(is_held)
+    for gap in (slice(a + 1, b) for a, b in pairwise(held) if b > a + 2):
+        if (total := counts[gap].sum()) > bar(sigma * np.sqrt(len(counts[gap])), _TOGETHER):
+            counts[gap], is_held[gap] = total * widths[gap] / widths[gap].sum(), True
+    return counts
 
 
 def _drop_doubtful_end(is_held: Bools, counts: Floats, widths: Floats, sigma: float) -> None:

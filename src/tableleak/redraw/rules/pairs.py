@@ -49,7 +49,10 @@ class Allowed(Rule, frozen=True):
         for key, (state,), _ in self.entries:
             groups.setdefault(state, []).append(key)
         # A group without a known code allows only what is never drawn.
-        entries = tuple((state, tuple(keys) or (OTHER,), 0.0) for state, keys in groups.items())
+        blank = () if any(key == BLANK for key, _, _ in self.entries) else (BLANK,)
+        entries = tuple(
+            (state, (*blank, *(keys or [OTHER])), 0.0) for state, keys in groups.items()
+        )
         return Allowed(self.column, self.key, self.levels, self.key_levels, entries)
 
     def reversed(self) -> "Allowed":
