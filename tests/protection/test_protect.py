@@ -200,7 +200,7 @@ def test_a_files_spelling_is_kept(tmp_path):
     assert pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl").dtypes[["day", "cost"]].map(
         lambda t: t.kind
     ).tolist() == ["M", "f"]
-    protect(**paths, out=tmp_path / "out.parquet", attacks="dcr", seed=0)
+    protect(**paths, out=tmp_path / "out.parquet", attacks="dcr", target="<script>", seed=0)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), repair.table)
 
 

@@ -13,7 +13,7 @@ from tableleak.privacy.budget import Allowance
 from tableleak.privacy.people import PrivateRows
 from tableleak.redraw.rules.combinations import Combinations
 from tableleak.redraw.rules.limits import Limit
-from tableleak.schema import Reading, load_table, load_tables
+from tableleak.schema import load_table, load_tables
 
 
 def days(start, offsets):
@@ -154,7 +154,7 @@ def test_every_query_treats_each_row_alone(monkeypatch, tmp_path, has_histories)
         fitted(pd.concat([odd_person(4), clinic()]), tmp_path / "table.csv", 0, "patient")
     else:
         keep = ("Surv(days, event) ~ a * log1p(cost) + strata(b)", "days ~ ns(entered, 3) + c")
-        table = load_table(trial(), reading=Reading({"days": "number"}))
+        table = load_table(trial())
         plan = Redraw(30, keep=keep).fit(table, np.random.default_rng(0)).plan
         assert {Combinations, Limit} <= set(map(type, plan.rules.rules))
         assert plan.zoned[0].usual == "Europe/Berlin"

@@ -14,7 +14,7 @@ from tableleak.quality import damage, effects, learning, resampling, utility
 from tableleak.quality.damage import RuleMeter
 from tableleak.quality.fitness import judged
 from tableleak.quality.pairs import Pair
-from tableleak.quality.result import Damage, Measure, Quality, Regression
+from tableleak.quality.result import Damage, Measure, Quality, RegressionPair
 from tableleak.schema import Kind, LeftOut, Tables
 from tableleak.schema.analyses import checked_formulas, model_rows, read_analyses, survey_weight
 from tableleak.schema.features import make_feature, people
@@ -23,7 +23,7 @@ from tableleak.seeds import seeded
 MOST_ROWS, _FITTED_ROWS = 50_000, 20_000
 
 
-class Sample(NamedTuple):
+class RoleRows(NamedTuple):
     """Some rows in random order, typed and named as those of the table with this role are."""
 
     frame: pd.DataFrame
@@ -92,7 +92,7 @@ class QualityMeter:
         )
         return judged(replace(quality, measures=measures, regressions=regressions, widen=widen))
 
-    def regressions(self, frame: pd.DataFrame) -> list[Regression]:
+    def regressions(self, frame: pd.DataFrame) -> list[RegressionPair]:
         """Return only the regressions, those that the user named first."""
         return self._effects(self._sample(frame, "synthetic")).regressions()[0]
 
@@ -105,7 +105,7 @@ class QualityMeter:
     # Real rows in the release's place.
 
     @cached_property
-    def _stand_in(self) -> Sample:
+    def _stand_in(self) -> RoleRows:
         """As many training rows as the release has or, without a holdout, a resample of people."""
         frame, rows = self.train.frame, len(self.tables["synthetic"])
         if not self.has_holdout:
@@ -152,7 +152,7 @@ class QualityMeter:
 
     # The measures of one sample.
 
-    def _skill(self, sample: Sample) -> tuple[float, float]:
+    def _skill(self, sample: RoleRows) -> tuple[float, float]:
         assert self.target is not None
         pairs = self._pairs(self.real, sample)
         outcome = pairs.pop(self.target.name)
@@ -160,27 +160,27 @@ class QualityMeter:
             [*pairs.values()], outcome, self._people(self.real), seeded(self.seed)
         )
 
-    def _utility(self, made: Sample) -> Measure:
+    def _utility(self, made: RoleRows) -> Measure:
         (value, error), (real, its) = self._skill(made), self._real_utility
         return Measure(
             value, real, value - 1.96 * error, min(value + 1.96 * error, 1), real - 1.645 * its
         )
 
-    def _detection(self, made: Sample) -> Measure:
+    def _detection(self, made: RoleRows) -> Measure:
         """Tell the release from the holdout. Training rows help the trees, if it is small."""
         pairs, own = self._pairs(self.real, made), self._people(self.real)
         lacking = len(made.frame) - len(own) if 2 * len(own) < len(made.frame) else 0
         if lacking:
-            more = Sample(self.train.frame[:lacking], "train")
+            more = RoleRows(self.train.frame[:lacking], "train")
             pairs = self._pairs([self.real, more], made)
             own = np.append(own, own.max() + 1 + self._people(more))
         sides, tested = (own, self._people(made)), len(self.real.frame)
         found = learning.detection([*pairs.values()], sides, tested)
         return replace(found, real=self._real_detection.value)
 
-    def _effects(self, made: Sample) -> effects.Effects:
+    def _effects(self, made: RoleRows) -> effects.Effects:
         """Fit the regressions. An analyst would have had the training table, not the holdout."""
-        sides = [Sample(own.frame[:_FITTED_ROWS], own.role) for own in (self.train, made)]
+        sides = [RoleRows(own.frame[:_FITTED_ROWS], own.role) for own in (self.train, made)]
         names = {c.names["train"]: c for c in self.tables.schema if "train" in c.names}
         used = {name for analysis in self.analyses for name in analysis.names}
         real, other = (
@@ -207,7 +207,7 @@ class QualityMeter:
             models, (self._people(sides[0]), self._people(sides[1])), seeded(self.seed)
         )
 
-    def _cells(self, sample: Sample) -> dict[str, Pair]:
+    def _cells(self, sample: RoleRows) -> dict[str, Pair]:
         """Return the columns, and the parts of dates that their deciles would not show."""
         pairs = self._pairs(self.real, sample)
         for column in (column for column in self.columns if column.kind is Kind.DATE):
@@ -222,19 +222,19 @@ class QualityMeter:
                 filled = float(self.train.frame[column.names["train"]].notna().mean())
                 yield Damage("column", [column.name], filled, 0.0, 0.0)
 
-    def _sizes(self, sample: Sample) -> list[int]:
+    def _sizes(self, sample: RoleRows) -> list[int]:
         """Return the people on each side that is a sample of the population."""
         own = effects.counted(self._people(sample), self._people(self.train))
         return [int(self._people(self.real).max()) + 1, own] if self.has_holdout else [own]
 
-    def _people(self, sample: Sample) -> Ints:
+    def _people(self, sample: RoleRows) -> Ints:
         frame, key = sample.frame, self.tables[sample.role].group
         return people(frame[key]) if key is not None and key in frame else np.arange(len(frame))
 
-    def _sample(self, frame: pd.DataFrame, role: str) -> Sample:
-        return Sample(frame.iloc[seeded(self.seed).permutation(len(frame))[:MOST_ROWS]], role)
+    def _sample(self, frame: pd.DataFrame, role: str) -> RoleRows:
+        return RoleRows(frame.iloc[seeded(self.seed).permutation(len(frame))[:MOST_ROWS]], role)
 
-    def _pairs(self, real: Sample | list[Sample], other: Sample) -> dict[str, Pair]:
+    def _pairs(self, real: RoleRows | list[RoleRows], other: RoleRows) -> dict[str, Pair]:
         """Set each column of a sample beside that of some real rows."""
         parts = [*(real if isinstance(real, list) else [real]), other]
         count = sum(len(own.frame) for own in parts[:-1])

@@ -12,7 +12,7 @@ from tableleak.analysis.design import independent
 from tableleak.arrays import Floats, Ints
 from tableleak.privacy import Rows
 from tableleak.quality.pairs import Pair
-from tableleak.quality.result import CLEAR, Effect, Measure, Regression
+from tableleak.quality.result import CLEAR, Effect, Measure, RegressionPair
 
 _OUTCOMES, _COLUMNS = 20, 60
 _LABELS = 4  # of a category get a term of their own, beside its commonest
@@ -26,7 +26,7 @@ _COVERAGE = 0.95
 _FACTORS = np.concatenate([np.arange(10, 50) / 10, np.arange(5, 101)])
 
 
-class Model(NamedTuple):
+class CasePair(NamedTuple):
     """One regression's cases in the real table and in another."""
 
     title: str
@@ -56,18 +56,18 @@ def counted(release: Ints, real: Ints) -> int:
     return int(max(release.max() + 1, min(real.max() + 1, _FEWEST_PEOPLE)))
 
 
-def kept_models(analyses: Sequence[Analysis], real: Rows, other: Rows) -> Iterator[Model]:
+def kept_models(analyses: Sequence[Analysis], real: Rows, other: Rows) -> Iterator[CasePair]:
     for analysis in analyses:
         for design in Design.each(analysis, real):
             title, units = f"`{analysis.text}` ({design.family})", np.asarray(design.spreads)
-            yield Model(
+            yield CasePair(
                 title, True, design.family, design.titles, units, design(real), design(other)
             )
 
 
 def plain_models(
     pairs: Mapping[str, Pair], target: str | None, weight: str | None
-) -> Iterator[Model]:
+) -> Iterator[CasePair]:
     """Yield a linear regression on the other columns, for the target or else for each column."""
     names = sorted((name for name in pairs if name != weight), key=lambda name: name != target)
     weights = [pairs[weight].real, pairs[weight].other] if weight else [np.ones(1)] * 2
@@ -85,7 +85,7 @@ def plain_models(
                 not pairs[name].is_ordered
             )
             used = [terms[place] for place in places[:-1]]
-            yield Model(title, False, Family.LINEAR, used, np.ones(len(used)), real, other)
+            yield CasePair(title, False, Family.LINEAR, used, np.ones(len(used)), real, other)
 
 
 def _linear(x: Floats, outcome: Floats, weights: Floats) -> Cases:
@@ -110,7 +110,7 @@ class Effects:
     """The coefficients of some models on both sides. `people` numbers the person of each row."""
 
     def __init__(
-        self, models: Sequence[Model], people: tuple[Ints, Ints], rng: np.random.Generator
+        self, models: Sequence[CasePair], people: tuple[Ints, Ints], rng: np.random.Generator
     ) -> None:
         self.models = [own for own in models if any(own.terms)]
         self.real, self.other = (self._side(at, own, rng) for at, own in enumerate(people))
@@ -171,7 +171,7 @@ class Effects:
         low, high = np.clip([value - 1.96 * spread, value + 1.96 * spread], 0, 1).tolist()
         return Measure(value, float(honest.mean()), low, high, float(np.quantile(honest, 0.05)))
 
-    def regressions(self) -> tuple[list[Regression], float | None]:
+    def regressions(self) -> tuple[list[RegressionPair], float | None]:
         """Return each model's effects, and the factor for an analysis that was not kept."""
         real, other, found = self.real, self.other, []
         owners = np.repeat(
@@ -186,7 +186,7 @@ class Effects:
             rows = zip(filter(None, model.terms), figures[owners == place].tolist(), strict=True)
             effects = [Effect(term, *own) for term, own in rows]
             found.append(
-                Regression(model.title, model.is_kept, effects, self._widen(owners == place))
+                RegressionPair(model.title, model.is_kept, effects, self._widen(owners == place))
             )
         return found, self._widen(~is_kept) if not is_kept.all() else None
 

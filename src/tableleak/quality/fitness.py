@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tableleak.errors import InputError
-from tableleak.quality.result import Damage, Measure, Quality, Regression, Use
+from tableleak.quality.result import Damage, Fitness, Measure, Quality, RegressionPair
 
 FIT = 0.95
 """The score from which on a table is fit for a use."""
@@ -70,13 +70,13 @@ def shortfalls(quality: Quality | None, least: Mapping[str, float]) -> list[str]
     return found
 
 
-def _use(name: str, faults: Sequence[Fault]) -> Use:
+def _use(name: str, faults: Sequence[Fault]) -> Fitness:
     worst = sorted(faults, reverse=True)
     named = [text for size, text in worst[:_NAMED] if size > _NOTABLE]
-    return Use(PURPOSES[name], 1 - min(worst[0][0], 1.0), named)
+    return Fitness(PURPOSES[name], 1 - min(worst[0][0], 1.0), named)
 
 
-def _sentence(uses: Mapping[str, Use]) -> str:
+def _sentence(uses: Mapping[str, Fitness]) -> str:
     fit = _listed([own.purpose for own in uses.values() if own.score >= FIT], "and")
     unfit = _listed([own.purpose for own in uses.values() if own.score < FIT], "or")
     if fit and unfit:
@@ -106,7 +106,7 @@ def _broken(damage: Damage) -> Fault:
     )
 
 
-def _changed(regressions: Sequence[Regression]) -> Iterator[Fault]:
+def _changed(regressions: Sequence[RegressionPair]) -> Iterator[Fault]:
     for regression in regressions:
         for effect in regression.effects:
             yield (

@@ -12,7 +12,7 @@ from tableleak.quality.damage import worst_first
 from tableleak.quality.fidelity import wasserstein
 from tableleak.quality.fitness import judged
 from tableleak.quality.pairs import Pair
-from tableleak.quality.result import Damage, Measure, Quality, Regression
+from tableleak.quality.result import Damage, Measure, Quality, RegressionPair
 from tableleak.schema.datasets import Datasets, number_people
 from tableleak.schema.linked import own_name
 
@@ -29,7 +29,7 @@ def linked_quality(linked: Datasets, target: str | None, seed: int) -> Quality:
     sizes = {role: _sizes(linked.keys(role)) for role in ("train", "holdout", "synthetic")}
     whole, measures = Quality({}), dict[str, Measure]()
     damaged: dict[str, list[Damage]] = {"columns": [], "pairs": [], "rules": []}
-    regressions, factors = list[Regression](), []
+    regressions, factors = list[RegressionPair](), []
     for name, tables in linked.tables.items():
         found = QualityMeter(tables, targets.get(name), seed).measure(tables["synthetic"].frame)
         measures |= {f"{name}/{key}": measure for key, measure in found.items()}

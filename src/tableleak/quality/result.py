@@ -83,7 +83,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Regression:
+class RegressionPair:
     """One model, fitted to the real table and to the release."""
 
     title: str
@@ -95,7 +95,7 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Use:
+class Fitness:
     """How fit a table is for one purpose. The score is 1 if it does as well as real rows."""
 
     purpose: str
@@ -123,10 +123,10 @@ class Quality(Mapping[str, Measure]):
     """The same for the worst pairs of columns."""
     rules: list[Damage] = field(default_factory=list)
     """The share of rows that break each rule of the training table."""
-    regressions: list[Regression] = field(default_factory=list)
+    regressions: list[RegressionPair] = field(default_factory=list)
     widen: float | None = None
     """The factor by which to widen the intervals of an analysis that was not kept."""
-    uses: dict[str, Use] = field(default_factory=dict)
+    uses: dict[str, Fitness] = field(default_factory=dict)
     fitness: str = ""
     """One sentence on what the table is fit for, and what not."""
 

@@ -90,8 +90,12 @@ class Key:
         is_regular = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.06) >= 0.7
         if is_regular and len(gaps) + 1 >= 0.9 * len(days):
             return False
-        own = self.rows.values(self.column, heads) if self.profile.is_numeric else None
-        return own is None or abs(np.corrcoef(own, days)[0, 1]) < 0.9999
+        if not self.profile.is_numeric:
+            return True
+        # Those who are followed until one closing day have their duration from their date.
+        own = self.rows.values(self.column, heads)
+        is_duration = np.unique((own + days).round(), return_counts=True)[1].max() > len(days) / 5
+        return not is_duration and bool(abs(np.corrcoef(own, days)[0, 1]) < 0.9999)
 
     def attributes(self) -> tuple[bool, bool, bool, bool]:
         """Tell four things about what a name fixes.

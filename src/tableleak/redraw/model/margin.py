@@ -159,7 +159,7 @@ class Margin:
         return moved
 
     def misses(self, values: Floats) -> Bools:
-        """Tell which numbers or dates are far from all that are drawn."""
+        """Tell which numbers or dates are far from all that are drawn, as a blank may be."""
         is_far = np.isfinite(values) & ~np.isin(values, self.heaps)
         if self.body and self.body.curve.total:
             (low, high), positions = (
@@ -167,7 +167,7 @@ class Margin:
                 self.body.grid.positions(values),
             )
             is_far &= np.abs(positions - (low + high) / 2) > high - low
-        return np.asarray(is_far)
+        return np.asarray(is_far | (np.isnan(values) & (not self.blank_share)))
 
     def states(self, values: NDArray[Any]) -> Ints:
         """Return each value's state, which depends on that value alone."""
