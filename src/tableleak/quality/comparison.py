@@ -1,6 +1,6 @@
 """A release against real rows, beside what as many real rows achieve."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,32 +14,46 @@ from tableleak.quality import damage, effects, learning, resampling, utility
 from tableleak.quality.damage import RuleMeter
 from tableleak.quality.fitness import judged
 from tableleak.quality.pairs import Pair
+from tableleak.quality.people import Summaries, summaries, with_people
 from tableleak.quality.result import Damage, Measure, Quality, RegressionPair
 from tableleak.schema import Kind, LeftOut, Tables
 from tableleak.schema.analyses import checked_formulas, model_rows, read_analyses, survey_weight
 from tableleak.schema.features import make_feature, people
 from tableleak.seeds import seeded
 
+_FEW_ROWS = 20  # a resample of fewer could be empty
 MOST_ROWS, _FITTED_ROWS = 50_000, 20_000
 
 
 class RoleRows(NamedTuple):
-    """Some rows in random order, typed and named as those of the table with this role are."""
+    """Some rows, typed and named as those of the table with this role are."""
 
     frame: pd.DataFrame
     role: str
+    people: Ints
+    """The person of each row, numbered in the order of their first rows."""
+
+    def take(self, rows: Ints | slice) -> "RoleRows":
+        return RoleRows(self.frame.iloc[rows], self.role, pd.factorize(self.people[rows])[0])
 
 
 class QualityMeter:
     """Measures several versions of one release against the same real rows.
 
     Without a holdout, a release is set against the training rows themselves. Models are then not
-    tested, since that takes rows which the release has not seen.
+    tested, since that takes rows which the release has not seen. In linked tables, `person`
+    has the person of each row of each role.
     """
 
     def __init__(
-        self, tables: Tables, target: str | None = None, seed: int = 0, keep: Sequence[str] = ()
+        self,
+        tables: Tables,
+        target: str | None = None,
+        seed: int = 0,
+        keep: Sequence[str] = (),
+        person: Mapping[str, Ints] = {},
     ) -> None:
+        self.person = person
         self.tables, self.seed, self.has_holdout = tables, seed, "holdout" in tables
         self.columns = [column for column in tables.columns if column.kind.is_compared]
         self.train = self._sample(tables["train"].frame, "train")
@@ -72,7 +86,7 @@ class QualityMeter:
             measures |= {"utility": self._utility(made)} if self.has_holdout else {}
         if not (in_detail and pairs):
             return replace(quality, measures=measures)
-        sides, rng = (self._people(self.real), self._people(made)), seeded(self.seed)
+        sides, rng = (self.real.people, made.people), seeded(self.seed)
         for name, reach in resampling.margins_of_error([*pairs.values()], sides, rng).items():
             if (value := measures[name].value) is not None:
                 low, high, limit = max(value - reach, 0), value + reach, self._limits.get(name)
@@ -90,11 +104,32 @@ class QualityMeter:
             pairs=worst,
             rules=self._rules.measure(frame),
         )
-        return judged(replace(quality, measures=measures, regressions=regressions, widen=widen))
+        quality = replace(quality, measures=measures)
+        if self.tables["train"].group and not self.person and self._has_histories(made):
+            real = self.summaries(self.tables["train"].frame, "train") if self.has_holdout else None
+            quality = with_people(quality, self.summaries(frame, "synthetic"), real, rng)
+        return judged(replace(quality, regressions=regressions, widen=widen))
 
     def regressions(self, frame: pd.DataFrame) -> list[RegressionPair]:
         """Return only the regressions, those that the user named first."""
         return self._effects(self._sample(frame, "synthetic")).regressions()[0]
+
+    def summaries(
+        self, frame: pd.DataFrame, role: str, counts: tuple[int, int] | None = None
+    ) -> Summaries:
+        """Sum up the real people and those of a frame. `counts` says how many each side has."""
+        real, other = (
+            self._filed(self.tables[self.real.role].frame, self.real.role),
+            self._filed(frame, role),
+        )
+        dates = [column.name for column in self.columns if column.kind is Kind.DATE]
+        counts = counts or (int(real.people.max()) + 1, int(other.people.max()) + 1)
+        return summaries(self._pairs(real, other), dates, (real.people, other.people), counts)
+
+    def _has_histories(self, made: RoleRows) -> bool:
+        """Tell whether real people have several rows, and the release says whose its own are."""
+        is_keyed = self.tables["synthetic"].group in made.frame
+        return is_keyed and bool(self.real.people.max() + 1 < len(self.real.people))
 
     def test_models(self, frame: pd.DataFrame) -> dict[str, Measure]:
         """Return only the measures that take a holdout."""
@@ -107,14 +142,11 @@ class QualityMeter:
     @cached_property
     def _stand_in(self) -> RoleRows:
         """As many training rows as the release has or, without a holdout, a resample of people."""
-        frame, rows = self.train.frame, len(self.tables["synthetic"])
-        if not self.has_holdout:
-            own = self._people(self.train)
-            times = seeded(self.seed).poisson(min(rows, MOST_ROWS) / len(frame), own.max() + 1)
-            frame = (
-                frame.iloc[np.repeat(np.arange(len(frame)), times[own])] if times.any() else frame
-            )
-        return self._sample(frame[:rows] if self.has_holdout else frame, "train")
+        rows, own = min(len(self.tables["synthetic"]), MOST_ROWS), self.train.people
+        if self.has_holdout:
+            return self.train.take(slice(rows))
+        times = seeded(self.seed).poisson(rows / len(own), own.max() + 1).clip(rows < _FEW_ROWS)
+        return self.train.take(np.repeat(np.arange(len(own)), times[own]))
 
     @cached_property
     def _distances(self) -> dict[str, float | None]:
@@ -127,9 +159,7 @@ class QualityMeter:
             sum(1 / n for n in self._sizes(self._stand_in)),
         )
         return dict(
-            resampling.limits(
-                [*pairs.values()], self._people(self.train), variance, seeded(self.seed)
-            )
+            resampling.limits([*pairs.values()], self.train.people, variance, seeded(self.seed))
         )
 
     @cached_property
@@ -142,7 +172,7 @@ class QualityMeter:
 
     @cached_property
     def _real_detection(self) -> Measure:
-        sides = self._people(self.real), self._people(self._stand_in)
+        sides = self.real.people, self._stand_in.people
         pairs = self._pairs(self.real, self._stand_in)
         return learning.detection([*pairs.values()], sides)
 
@@ -156,9 +186,7 @@ class QualityMeter:
         assert self.target is not None
         pairs = self._pairs(self.real, sample)
         outcome = pairs.pop(self.target.name)
-        return utility.utility(
-            [*pairs.values()], outcome, self._people(self.real), seeded(self.seed)
-        )
+        return utility.utility([*pairs.values()], outcome, self.real.people, seeded(self.seed))
 
     def _utility(self, made: RoleRows) -> Measure:
         (value, error), (real, its) = self._skill(made), self._real_utility
@@ -168,19 +196,19 @@ class QualityMeter:
 
     def _detection(self, made: RoleRows) -> Measure:
         """Tell the release from the holdout. Training rows help the trees, if it is small."""
-        pairs, own = self._pairs(self.real, made), self._people(self.real)
+        pairs, own = self._pairs(self.real, made), self.real.people
         lacking = len(made.frame) - len(own) if 2 * len(own) < len(made.frame) else 0
         if lacking:
-            more = RoleRows(self.train.frame[:lacking], "train")
+            more = self.train.take(slice(lacking))
             pairs = self._pairs([self.real, more], made)
-            own = np.append(own, own.max() + 1 + self._people(more))
-        sides, tested = (own, self._people(made)), len(self.real.frame)
+            own = np.append(own, own.max() + 1 + more.people)
+        sides, tested = (own, made.people), len(self.real.frame)
         found = learning.detection([*pairs.values()], sides, tested)
         return replace(found, real=self._real_detection.value)
 
     def _effects(self, made: RoleRows) -> effects.Effects:
         """Fit the regressions. An analyst would have had the training table, not the holdout."""
-        sides = [RoleRows(own.frame[:_FITTED_ROWS], own.role) for own in (self.train, made)]
+        sides = [own.take(slice(_FITTED_ROWS)) for own in (self.train, made)]
         names = {c.names["train"]: c for c in self.tables.schema if "train" in c.names}
         used = {name for analysis in self.analyses for name in analysis.names}
         real, other = (
@@ -203,9 +231,7 @@ class QualityMeter:
                 weight if weight in pairs else None,
             ),
         ]
-        return effects.Effects(
-            models, (self._people(sides[0]), self._people(sides[1])), seeded(self.seed)
-        )
+        return effects.Effects(models, (sides[0].people, sides[1].people), seeded(self.seed))
 
     def _cells(self, sample: RoleRows) -> dict[str, Pair]:
         """Return the columns, and the parts of dates that their deciles would not show."""
@@ -224,15 +250,17 @@ class QualityMeter:
 
     def _sizes(self, sample: RoleRows) -> list[int]:
         """Return the people on each side that is a sample of the population."""
-        own = effects.counted(self._people(sample), self._people(self.train))
-        return [int(self._people(self.real).max()) + 1, own] if self.has_holdout else [own]
+        own = effects.counted(sample.people, self.train.people)
+        return [int(self.real.people.max()) + 1, own] if self.has_holdout else [own]
 
-    def _people(self, sample: RoleRows) -> Ints:
-        frame, key = sample.frame, self.tables[sample.role].group
-        return people(frame[key]) if key is not None and key in frame else np.arange(len(frame))
+    def _filed(self, frame: pd.DataFrame, role: str) -> RoleRows:
+        key = self.tables[role].group
+        if role in self.person:
+            return RoleRows(frame, role, self.person[role])
+        return RoleRows(frame, role, people(frame[key]) if key in frame else np.arange(len(frame)))
 
     def _sample(self, frame: pd.DataFrame, role: str) -> RoleRows:
-        return RoleRows(frame.iloc[seeded(self.seed).permutation(len(frame))[:MOST_ROWS]], role)
+        return self._filed(frame, role).take(seeded(self.seed).permutation(len(frame))[:MOST_ROWS])
 
     def _pairs(self, real: RoleRows | list[RoleRows], other: RoleRows) -> dict[str, Pair]:
         """Set each column of a sample beside that of some real rows."""

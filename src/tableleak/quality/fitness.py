@@ -11,6 +11,7 @@ FIT = 0.95
 PURPOSES = {
     "columns": "summaries of one column",
     "pairs": "cross-tables",
+    "people": "following people across rows or tables",
     "kept": "the analyses that you named",
     "regressions": "regressions in general",
     "prediction": "training a model to predict the target",
@@ -32,6 +33,7 @@ def judged(quality: Quality) -> Quality:
     faults = {
         "columns": [*map(_moved, quality.columns)],
         "pairs": [*map(_moved, quality.pairs)],
+        "people": [_moved(own, "people") for own in quality.people],
         "kept": [*_changed(kept)],
         "regressions": [*_shrunk(sizes), *_changed(others)] if others else [],
         "prediction": [*_weaker(utilities, quality.metric)],
@@ -90,11 +92,11 @@ def _listed(items: Sequence[str], word: str) -> str:
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def _moved(damage: Damage) -> Fault:
+def _moved(damage: Damage, unit: str = "rows") -> Fault:
     names = " by ".join(map(repr, damage.columns))
     return damage.shortfall, (
-        f"In {names}, {damage.value:.0%} of the rows would have to move to match real ones, where "
-        f"chance explains {damage.limit or 0:.0%}."
+        f"In {names}, {damage.value:.0%} of the {unit} would have to move to match real ones, "
+        f"where chance explains {damage.limit or 0:.0%}."
     )
 
 

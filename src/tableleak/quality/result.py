@@ -123,6 +123,8 @@ class Quality(Mapping[str, Measure]):
     """The same for the worst pairs of columns."""
     rules: list[Damage] = field(default_factory=list)
     """The share of rows that break each rule of the training table."""
+    people: list[Damage] = field(default_factory=list)
+    """As `columns` and `pairs`, for the worst summaries of whole people."""
     regressions: list[RegressionPair] = field(default_factory=list)
     widen: float | None = None
     """The factor by which to widen the intervals of an analysis that was not kept."""

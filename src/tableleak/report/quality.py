@@ -21,6 +21,7 @@ MEASURES = {
     "correlation_error": "Correlation error",
     "rows_per_person": "Distance in rows per person",
     "detection": "Detection AUC",
+    "person_detection": "Detection AUC for whole people",
     "interval_overlap": "Overlap of regression intervals",
     "effect_size": "Size that clear effects keep",
 }
@@ -35,6 +36,7 @@ _MOVED = "the share of rows that would have to move for the table to match real 
 _SECTIONS = {
     "columns": ("Columns", f"For each column, {_MOVED}."),
     "pairs": ("The worst pairs of columns", f"For two columns together, {_MOVED}."),
+    "people": ("Whole people", f"With one row for each person, {_MOVED}."),
     "rules": ("Rules", "The share of rows that break each rule of the training table."),
 }
 _NOTABLE = 0.01  # of the rows, beyond what real rows show
