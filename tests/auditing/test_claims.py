@@ -77,7 +77,7 @@ def test_the_sharpest_mechanism_at_its_claim_is_refuted_no_more_than_the_level(
     for _ in range(100):
         is_in = rng.random((30, 12)) < 0.5
         shown = 1.0 * (is_in == (rng.random(is_in.shape) < special.expit(epsilon)))
-        claim = Claim(1, {Oddity.RARE: Planted(Oddity.RARE, is_in, shown, shown)})
+        claim = Claim(1, {Oddity.RARE: Planted(Oddity.RARE, is_in, shown, shown, shown)})
         refuted += judge_claim(claim, [], 0.05)[1].lower_bound > 1
     assert fewest <= refuted <= most
 

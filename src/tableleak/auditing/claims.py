@@ -84,7 +84,7 @@ def judge_claim(claim: Claim, ledgers: Iterable[Ledger], level: float) -> tuple[
 
 def _of_canaries(planted: Planted) -> Iterator[Guesses]:
     """Yield the guesses of each rule. The rules read all releases, and none of the coins."""
-    for signals in (planted.counts > 0, np.sqrt(planted.counts), planted.reaches):
+    for signals in (planted.counts > 0, *np.sqrt([planted.counts, planted.alike]), planted.reaches):
         is_seen, clarity = map(np.array, zip(*map(_two_heaps, 1.0 * signals.T), strict=True))
         # Of equally clear canaries, the order of planting decides.
         clearest = np.argsort(-clarity, kind="stable")[: (clarity > 0).sum()]

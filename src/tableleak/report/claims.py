@@ -57,8 +57,8 @@ def sentence(found: Assessment) -> str:
         )
     else:
         told += (
-            f"A true epsilon up to {claim.unseen_up_to:.1f} would probably go unseen, and so would "
-            "one of any size from a fault that this test does not touch."
+            f"Even at best, a true epsilon up to {claim.unseen_up_to:.1f} would probably go "
+            "unseen. So may one of any size, if the fault hardly shows in those who were tried."
         )
     if claim.refused:
         told += f" The generator failed on {' and on '.join(claim.refused)}, which went untested."

@@ -17,7 +17,7 @@ from tableleak.auditing.options import AuditOptions
 from tableleak.auditing.refits.workers import cores, run_all
 from tableleak.errors import InputError
 from tableleak.mechanisms import Mechanism
-from tableleak.schema import Kind, Table
+from tableleak.schema import Kind, Table, Tables
 from tableleak.schema.datasets import LONE, Dataset, Datasets
 from tableleak.schema.features import label_codes
 from tableleak.spelling.numbers import as_floats
@@ -55,6 +55,8 @@ class Planted(NamedTuple):
     """The synthetic rows with the canary's label, or nearer to its value than to the others'."""
     reaches: Floats
     """How far the release reaches towards the canary's value, as a share of the way."""
+    alike: Floats
+    """The synthetic rows that are near the canary's value, and are odd in no other column."""
 
 
 def plant_canaries(
@@ -91,8 +93,7 @@ def plant_canaries(
         except InputError:
             planted[oddity] = None
         else:
-            counts, reaches = np.array([seen[run] for run in jobs]).transpose(2, 0, 1)
-            planted[oddity] = Planted(oddity, is_in, counts, reaches)
+            planted[oddity] = Planted(oddity, is_in, *np.stack([seen[run] for run in jobs], axis=1))
         finally:
             generator.stop()
     return planted
@@ -178,26 +179,28 @@ def _with_canaries(
     return rows.with_values(frame, rng)
 
 
-def _traces(release: Datasets, canaries: Sequence[Canary]) -> list[tuple[float, float]]:
-    """Return what a release shows of each canary: a count of rows, and a reach."""
-    tables, found = release.lone, []
-    for canary in canaries:
-        column = tables.find(canary.column, "--epsilon")
-        if column.left_out:
-            found.append((0.0, 0.0))
-            continue
-        values = tables["synthetic"].frame[column.names["synthetic"]]
-        if canary.edge is not None:
-            way = as_floats(pd.Series([canary.value]))[0] - canary.edge
-            shares = np.nan_to_num((as_floats(values) - canary.edge) / way).clip(0, 2)
-            found.append((float((shares > 0.5).sum()), float(shares.max(initial=0))))
-            continue
-        if column.kind is Kind.TEXT:
-            count = values.str.contains(canary.value, regex=False).sum()
-        else:
-            codes = label_codes(pd.concat([values, pd.Series([canary.value], dtype=values.dtype)]))[
-                0
-            ]
-            count = (codes[:-1] == codes[-1]).sum()
-        found.append((float(count), float(count > 0)))
-    return found
+def _traces(release: Datasets, canaries: Sequence[Canary]) -> Floats:
+    """Return what a release shows of each canary, in the order of the fields of `Planted`."""
+    shares = np.array([_shares_of_the_way(release.lone, canary) for canary in canaries])
+    columns = np.array([canary.column for canary in canaries])
+    is_odd = shares > 0.5
+    is_alone = (columns[:, None] != columns) @ is_odd == 0
+    is_alike = is_odd & is_alone & (shares < 1.5)
+    return np.array([is_odd.sum(axis=1), shares.max(axis=1), is_alike.sum(axis=1)], float)
+
+
+def _shares_of_the_way(tables: Tables, canary: Canary) -> Floats:
+    """Return how far each synthetic row goes from the other rows to a canary, which is at 1."""
+    if (column := tables.find(canary.column, "--epsilon")).left_out:
+        return np.zeros(len(tables["synthetic"]))
+    values = tables["synthetic"].frame[column.names["synthetic"]]
+    if canary.edge is not None:
+        way = as_floats(pd.Series([canary.value]))[0] - canary.edge
+        shares: Floats = np.nan_to_num((as_floats(values) - canary.edge) / way).clip(0, 2)
+        return shares
+    if column.kind is Kind.TEXT:
+        return np.asarray(values.str.contains(canary.value, regex=False, na=False), float)
+    codes = label_codes(
+        pd.concat([values.astype(object), pd.Series([canary.value], dtype=object)])
+    )[0]
+    return np.asarray(codes[:-1] == codes[-1], float)
