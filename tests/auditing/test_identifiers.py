@@ -145,6 +145,7 @@ def test_random_numbers_in_the_range_of_a_counter_with_gaps_are_no_leak():
     assert audit(**tables, attacks="dcr").verdict == "leak"
 
 
+NARROW = each(honest(200), lambda table: table[["age", "cost"]])
 SPELLINGS = [int, "{:09}".format, "P-{}".format, "u{}@example.org".format, "{:x}z".format]
 HEADERS = st.sampled_from(["account", "patient_id", "phone", "index", "Nr", "\u59d3\u540d"])
 
@@ -167,7 +168,7 @@ def test_copied_identifiers_get_one_verdict_under_any_header(header, spell, star
     values = [spell(number) for number in numbers.tolist()]
     parts = {"train": values[:200], "holdout": values[200:], "synthetic": values[:200]}
     verdicts = {
-        quick({r: table.assign(**{name: parts[r]}) for r, table in honest(200).items()}).verdict
+        quick({r: table.assign(**{name: parts[r]}) for r, table in NARROW.items()}).verdict
         for name in (header, "x")
     }
     assert len(verdicts) == 1

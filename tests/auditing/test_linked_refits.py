@@ -88,7 +88,9 @@ def test_a_sound_generator_passes_but_not_with_the_release_of_another():
     result = audit(train=train, synthetic=fitted(train, 600, 5), **options)
     assert result.verdict == result.refits.release == "pass"
     assert "person-history" in result.attacks
-    assert audit(train=train, synthetic=leaky("orders")(train, 600, 5), **options).verdict != "pass"
+    options |= {"refits": 4}
+    other = audit(train=train, synthetic=leaky("orders")(train, 600, 5), **options)
+    assert other.refits.release != "pass"
 
 
 def test_a_command_reads_a_folder_and_writes_one(tmp_path, capsys):

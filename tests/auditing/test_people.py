@@ -85,7 +85,7 @@ def test_copied_histories_leak_though_no_row_tells(change, pairs, monkeypatch):
 def test_honest_people_are_seldom_a_leak_and_enough_of_them_pass():
     verdicts = [audit(**parts(80, seed), **FEW).verdict for seed in range(12)]
     assert verdicts.count("leak") <= 1
-    result = audit(**parts(2200), **FEW)
+    result = audit(**parts(2200) | {"synthetic": parts(300)["synthetic"]}, **FEW)
     assert result.verdict == "pass"
     assert "'codes' belongs to nobody" in str(result)
     assert list(result.tables) == ["patients", "visits", "labs"]

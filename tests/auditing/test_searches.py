@@ -289,7 +289,8 @@ def test_an_inconclusive_signal_is_told_and_more_rows_are_not_asked_for():
 
 
 def test_no_printed_interval_of_a_pass_crosses_its_limit():
-    results = [audit(**honest(800, seed), attacks="dcr", explain=False) for seed in range(25)]
+    draws = (made(lambda rng: rng.normal(size=(800, 3)).round(4), seed) for seed in range(25))
+    results = [audit(**own, attacks="dcr", explain=False) for own in draws]
     passed = [result.attacks["dcr"] for result in results if result.verdict == "pass"]
     assert 5 < len(passed) < 25
     assert all(0.45 <= each.auc.low < each.auc.high <= 0.55 for each in passed)

@@ -29,8 +29,11 @@ def test_an_honest_release_passes_and_says_what_that_rules_out(tables, passed):
     assert not any(word in str(passed).lower() for word in ("anonymous", "safe", "compliant"))
 
 
-def test_false_alarms_are_rare():
-    verdicts = [audit(**honest(90, seed), seed=seed, explain=False).verdict for seed in range(120)]
+def test_false_alarms_are_rare_with_an_equal_holdout_and_with_a_small_one():
+    equal, larger = [honest(90, seed) for seed in range(80)], [honest(240, s) for s in range(40)]
+    draws = equal + [own | {"holdout": own["holdout"][:60]} for own in larger]
+    verdicts = [audit(**own, seed=seed, explain=False).verdict for seed, own in enumerate(draws)]
+    assert verdicts[80:].count("leak") <= 2
     assert verdicts.count("leak") <= 4
     assert "pass" not in verdicts
 
