@@ -59,6 +59,7 @@ KINDS = {
     "names in new notes": (names, lambda x, rng: notes(rng, x), lambda x, rng: notes(rng, x)),
     "last digits": (numbers, as_they_are, lambda x, rng: [f"******{own[-4:]}" for own in x]),
     "first digits": (numbers, as_they_are, lambda x, rng: [f"{own[:7]}123" for own in x]),
+    "numbers moved up": (numbers, as_they_are, lambda x, rng: [str(int(n) + 87654321) for n in x]),
     "outlines": (
         names,
         as_they_are,
@@ -155,6 +156,7 @@ DISGUISES = {
     "a line's digest in a sentence": lambda x: (
         "see " + hashlib.sha512(x.encode() + b"\n").hexdigest()
     ),
+    "a digest after a prefix": lambda x: "user_" + hashlib.md5(x.encode()).hexdigest()[:10],
     "uuid": lambda x: str(uuid.uuid5(uuid.NAMESPACE_DNS, x)),
     "crc-32": lambda x: str(zlib.crc32(x.encode())),
     "base64": lambda x: base64.b64encode(x.encode()).decode(),

@@ -15,6 +15,7 @@ from tableleak.attacks.learned import leads
 from tableleak.attacks.learning import CrossFit, Folds, Learner
 from tableleak.attacks.linkage import NearLR
 from tableleak.attacks.rank_lr import RankLR
+from tableleak.attacks.units import converted, nearest_places
 from tableleak.attacks.uses import Use
 from tableleak.kernels.shared_values import best_matches
 from tableleak.schema.features import Feature
@@ -45,7 +46,8 @@ class Inside(Learner):
     """Scores a row by the fragments of its cells that the release has, and by their numbers.
 
     There is a signal for each sort of fragment of each column, for the best match among the
-    synthetic rows, and for nearness in the numbers. The other half of the people weighs them.
+    synthetic rows, and for nearness in the numbers, also after a shift or a change of scale. The
+    other half of the people weighs them.
     """
 
     texts: Sequence[Worded]
@@ -86,6 +88,9 @@ def _signals(text: Worded, evidence: Evidence) -> Iterator[tuple[Floats, float]]
         yield shared.best_match(), start
         if released is text.own:
             yield shared.best_match(evidence), 0.0
+    for part in text.parts:
+        ours, theirs = part.values[candidates], part.values[synthetic]
+        yield from ((_nearness(ours, values), 0.0) for values in converted(ours, theirs))
     if text.parts:
         # A set of real rows as a reference would have to have the parts too.
         rows = Parts(candidates, synthetic, candidates[:0])
@@ -95,6 +100,13 @@ def _signals(text: Worded, evidence: Evidence) -> Iterator[tuple[Floats, float]]
         known = len(text.parts[0].codes)
         others = [_first_rows(feature, known) for feature in evidence.features]
         yield np.log1p(RankLR().score(Evidence([*text.parts, *others], rows))), 0.0
+
+
+def _nearness(real: Floats, synthetic: Floats) -> Floats:
+    """Return how many synthetic values have each real one as their nearest, up to two."""
+    known, made = np.unique(real[~np.isnan(real)]), synthetic[~np.isnan(synthetic)]
+    counts = np.bincount(nearest_places(known, made), minlength=len(known))
+    return np.where(np.isnan(real), 0.0, np.minimum(counts, 2)[nearest_places(known, real)])
 
 
 def _first_rows(feature: Feature, count: int) -> Feature:

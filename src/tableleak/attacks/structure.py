@@ -11,7 +11,9 @@ from tableleak.schema import Kind
 from tableleak.schema.features import Feature, make_feature
 
 _TOKEN = re.compile(r"([^\W\d_]+)|((?<![\w.])-)?(\d{1,15}(?:\.\d+)?(?:[eE][+-]?\d{1,2}\b)?)")
-_STRUCTURE = re.compile(r"\d\.\d|[\[({=,;|]")
+_STRUCTURE = re.compile(
+    r"\d\.\d|[\[({=,;|]|^\D{0,8}\d{5,15}$"
+)  # or one long number, as an account's
 _STUDIED = 500  # cells
 _USUAL = 0.2  # of the cells with numbers must have a part, or it is too seldom there to be compared
 _MOST_PARTS, _LONGEST = 24, 4_000

@@ -18,6 +18,7 @@ from scipy import special
 from tableleak.arrays import Ints
 
 _TOKEN = re.compile(r"[\w+/%.~-]{6,}")
+_HEX_RUN = re.compile(r"(?<![^\W_])[0-9a-fA-F]{10,}")
 _HEX = re.compile(r"(?:0x)?((?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{6,}|[0-9a-f]{16,})")
 _BASE64 = re.compile(r"(?=.*[a-z])(?=.+[A-Z])[A-Za-z0-9+/_-]{11,}")
 _COMPARED = 12  # hexadecimal digits of a digest; a UUID has its version in the next
@@ -73,7 +74,8 @@ class Disguised:
         self.tokens: dict[str, int] = {}
         for cells in columns:
             for row, cell in enumerate(cells):
-                self.tokens.update(dict.fromkeys([cell.strip(), *_TOKEN.findall(cell)], row))
+                found = cell.strip(), *_TOKEN.findall(cell), *_HEX_RUN.findall(cell)
+                self.tokens.update(dict.fromkeys(found, row))
         self.tokens.pop("", None)
         self.digests: dict[int, dict[str, int]] = {}
         """The first hexadecimal digits of each possible digest, by how many there are."""

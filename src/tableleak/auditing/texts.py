@@ -41,10 +41,16 @@ class RealText(NamedTuple):
     fragments: Fragments
     sure: Bools
     """The sorts of long words that no two people share by chance."""
-    is_drifted: bool
+    is_steady: bool
+    """Whether the holdout is like the training table in every sort of fragment."""
     guessed: Ints
     """The fragments that values of the same shapes have, with their digits drawn at random."""
     is_issued: bool
+
+    @property
+    def is_drifted(self) -> bool:
+        """Whether that is a fault. Identifiers that were handed out later differ by nature."""
+        return self.column.kind is Kind.TEXT and not self.is_steady
 
 
 def real_texts(tables: Tables, roles: Sequence[str], order: Ints, pool: Pool) -> list[RealText]:
@@ -83,14 +89,13 @@ def _real_text(column: Column, values: pd.Series, pool: Pool, *, is_worded: bool
     cells = written(values)
     found = fragments(cells, whole_words=not is_worded)
     drifted = _drifted_sorts(found, pool)
-    is_drifted = column.kind is Kind.TEXT and bool(drifted.any())
     sure, guessed, is_issued = np.zeros(SORTS, bool), found.keys[:0], False
     if not column.kind.is_compared:
         decoys = _with_random_digits(cells)
         sure = _sure_sorts(stumps(cells).of(pool.rows), pool.person, _numeric(stumps(decoys)))
         guessed, is_issued = _numeric(fragments(decoys)), _is_issued(cells)
     found = found.keep(~drifted[found.sort] | (sure[found.sort] & (found.cut == Cut.WORD)))
-    return RealText(column, cells, found, sure, is_drifted, guessed, is_issued)
+    return RealText(column, cells, found, sure, not drifted.any(), guessed, is_issued)
 
 
 def _with_random_digits(cells: Sequence[str]) -> list[str]:
@@ -159,7 +164,7 @@ def stacked_texts(real: Sequence[RealText], release: Table, without: set[str]) -
         name, kind = each.column.names.get("synthetic", ""), each.column.kind
         others = Fragments.joined([own for other, own in found.items() if other != name])
         own = found.get(name, Fragments.joined([]))
-        is_cut = name in cells and kind not in (Kind.NUMBER, Kind.DATE)
+        is_cut = name in cells and each.is_steady and kind not in (Kind.NUMBER, Kind.DATE)
         parts = numeric_parts(each.column.name, each.cells, cells[name]) if is_cut else []
         texts.append(Worded(each.column.name, each.fragments, own, others, parts))
     return texts
