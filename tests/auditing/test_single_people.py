@@ -10,6 +10,8 @@ from tableleak.auditing.extremes import exposed_extremes
 from tableleak.auditing.pool import Pool
 from tableleak.schema import Kind
 from tableleak.schema.features import make_feature
+from tableleak.schema.load import load_table
+from tableleak.schema.recurrence import unnamed_people
 
 FEW = {"attacks": "dcr", "explain": False}
 
@@ -110,3 +112,11 @@ def test_unnamed_people_are_split_counted_and_left_out_together():
     )
     refitted = audit(train=table, generator=visits, refits=4, **FEW)
     assert (refitted.verdict, refitted.refits.people) == ("leak", table["income"].nunique())
+
+
+def test_people_are_found_whose_only_own_value_is_one_amount():
+    rng = np.random.default_rng(0)
+    people = constants(0).drop(columns="bmi").assign(height=rng.integers(150, 190, 150))
+    found = unnamed_people(load_table(visits(people, 1200, 0)))
+    assert "income" in found.columns
+    assert found.person.max() + 1 == pytest.approx(150, abs=2)

@@ -28,6 +28,7 @@ _SHORT, _VARIED = 4, 0.85  # but not with so many digits, where that share of va
 _REGULAR = 0.5  # of the steps between a calendar's days are the least one
 _NEARLY_ALL = 0.9
 _SURPRISE = 100  # a group's other traits must fit no more than one in so many of the others
+_HEAPED = 10  # times the rows that independent columns would put on one set of values
 _TIED = 0.7  # columns with this rank correlation may be computed from one another
 _EVIDENCE = 10  # sets of rows that agree, before a column is taken to follow from others
 _STUDIED = 20  # groups of each column, from the largest down
@@ -155,10 +156,17 @@ class _Recurrences:
     def _follows(self, name: str, others: list[str]) -> bool:
         """Tell whether rows that agree in some columns mostly agree in another too.
 
-        Large groups are the ones in question, so only the small ones count as evidence.
+        Large groups are the ones in question, so only the small ones count as evidence. Nothing
+        follows from columns that agree far too often themselves, as everybody's constants do.
         """
         joint = joint_codes(*(self.codes[other] for other in others))
         sizes = np.bincount(joint)
+        expected = np.full(len(joint), float(len(joint)))
+        for own in (self.codes[other] + 1 for other in others):
+            expected *= np.bincount(own)[own] / len(joint)
+        is_heaped = sizes[joint] >= np.maximum(_FEWEST_ROWS, _HEAPED * expected)
+        if is_heaped.mean() >= 2 * _MOST_ROWS and any(map(self.is_personal, others)):
+            return False
         variants = pd.Series(self.codes[name]).groupby(joint).nunique().to_numpy()
         evidence = variants[(sizes > 1) & (sizes < _CROWD)] == 1
         return len(evidence) >= _EVIDENCE and bool(evidence.mean() >= 1 / 2)
