@@ -40,7 +40,8 @@ from tableleak.schema.types import DateType, LabelType, RawColumn
 
 _FEWEST = 5  # rows or people; a smaller table is a slip, as nothing could be learnt from it
 _MARGINS_SHARE, _MENDING_SHARE = 0.32, 0.1
-_KEPT_SHARE = 0.5  # is the most that the analyses get which are to be kept
+_KEPT_SHARE = 0.42  # is the most that the analyses get which are to be kept
+_ANALYSED_SHARE = 0.45  # of what they leave goes to the margins, since analyses rest on those
 _DETAILED = 12  # from this epsilon on, a model keeps even the ties that chance explains
 _HISTORY_HELPERS = 4  # columns that a history adds, for which the margins' share leaves room
 _HISTORY_SHARE = 0.18  # of the budget is about what a history takes, and rules must leave it
@@ -91,8 +92,9 @@ class Redrawer:
         study = Study(gate, count, [*self.roles, *sources.values(), *offsets.values()], rng)
         helpers = _HISTORY_HELPERS if has_histories else 0
         analysed = {name for analysis in aims.analyses for name in analysis.names}
-        study.fit(scales, _MARGINS_SHARE * len(scales) / max(1, len(scales) + helpers), analysed)
-        study.mend(_MENDING_SHARE)
+        margins = _ANALYSED_SHARE if analysed else _MARGINS_SHARE
+        study.fit(scales, margins * len(scales) / max(1, len(scales) + helpers), analysed)
+        study.mend(_MENDING_SHARE, analysed)
         pairs = self._take_labels_apart(study, [n for n in scales if types[n].holder != "nested"])
         markers = find_markers(study, sources)
         added = {name: add_words(study, name, sources[name], own) for name, own in markers.items()}

@@ -19,7 +19,7 @@ SIGMAS = 2.0
 MODEL_SHARE = 0.42
 """The share of the budget that is kept for the ties between columns, whatever else is found."""
 _NEARLY_ALL = 0.9  # noise seldom puts more than the rest of a margin on values that nobody has
-_FIRST = 4  # times the budget of other margins
+_FIRST = 6  # times the budget of other margins
 _HELPER_SHARE = 0.04  # is the most that the margin of one helper column gets
 _LEAST_OF_MOST = 0.01  # of its most is the least that a query gets, which is still next to free
 
@@ -63,11 +63,10 @@ class Study:
         for name, margin in fit_margins(self.gate.part(share), scales, self.people, needs).items():
             self._keep(name, margin)
 
-    def mend(self, share: float) -> None:
+    def mend(self, share: float, varying: Collection[str]) -> None:
         """Fit again the margins that have missed many people, for at most that share."""
-        for name, margin in mended_margins(
-            self.gate.part(share), self.margins, self.people
-        ).items():
+        mended = mended_margins(self.gate.part(share), self.margins, self.people, varying)
+        for name, margin in mended.items():
             self._keep(name, margin)
 
     def fit_helper(self, name: str, scale: Scale) -> None:

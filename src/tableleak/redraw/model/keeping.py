@@ -12,10 +12,10 @@ from typing import Self
 
 import numpy as np
 
-from tableleak.analysis import Analysis, Design, Fit, fit
+from tableleak.analysis import Analysis, Design, Family, Fit, fit
 from tableleak.arrays import Floats, Ints
 from tableleak.privacy import Gate, Rows
-from tableleak.redraw.model.tilting import Tilt
+from tableleak.redraw.model.tilting import Tilt, clipped
 
 # Shares of the budget: for the lengths of the rows' influence before a step, and for that step.
 _STEPS = (0.0, 0.06), (0.03, 0.14), (0.07, 0.7)
@@ -151,6 +151,7 @@ def fit_kept(
     if not designs:
         return None
     stages, weights, doubt = list[Lengths | Tilt](), weights / weights.sum(), np.inf
+    has_events = all(own.family in (Family.LOGISTIC, Family.COX) for own in designs)
     for counting, share in _STEPS:
         if counting:
             influence = Influence.of(designs, pool, weights)
@@ -161,6 +162,8 @@ def fit_kept(
         bound, error = _best_bound(made, weights, gate.sigma(share), people)
         # The pool's own estimate leaves its rows no mean influence, so the real mean is the step.
         gaps = gate.sums(influence, bound, share) / people
+        if has_events:  # clipping falls on rare events, and so does it among proposals
+            gaps -= weights @ clipped(made.copy(), bound)
         trust = 1 / (1 + error / doubt)
         doubt = trust * error + _STEP_ERROR**2 * max(0.0, float(gaps @ gaps) - error)
         tilt = Tilt.fitted(influence, _UNCLIPPED, made, weights, trust * gaps, ridge=0.003)
