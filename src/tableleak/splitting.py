@@ -18,7 +18,7 @@ from tableleak.io.sources import linked_sources
 from tableleak.schema.features import people
 from tableleak.schema.file import SchemaSource, read_schema_file
 from tableleak.schema.linked import join_people, person_key, read_linked
-from tableleak.schema.links import Frames, find_layout
+from tableleak.schema.links import Frames, Layout, find_layout, key_cells, places
 from tableleak.schema.load import load_table
 from tableleak.schema.parse import column_key
 from tableleak.schema.reading import Reading
@@ -52,6 +52,7 @@ def split(
     `holdout` and `reference` are shares of the rows or, with `group`, of the people named in that
     column, whose rows stay together. A `schema` file's person is the default for `group`. Linked
     tables, as a folder or a dict, are split by person, and every part gets the lookup tables whole.
+    A row that two people share is kept only if both are in one part.
     With no `group`, rows in which rare values recur together are taken for one person's and stay
     together too, unless there is `one_row_each`.
 
@@ -99,20 +100,55 @@ def _part(raw: pd.DataFrame, rows: Any) -> pd.DataFrame:
 def _split_linked(
     frames: Frames, group: str | None, schema: SchemaSource | None, by_key: Callable[[Any], Split]
 ) -> Split:
-    reading = Reading(schema=schema)
-    layout = find_layout(frames, {}, person_key(group, reading), reading.file.tables)
+    layout = _layout(frames, group, schema)
     keys = join_people(frames, layout, "input").people
     rows = pd.concat(
         pd.DataFrame({"person": own.astype("str").array, "table": name, "row": range(len(own))})
         for name, own in keys.items()
     )
-    return Split._make(
+    parts = (
         {
             name: _part(raw, chosen["row"][chosen["table"] == name] if name in keys else raw.index)
             for name, raw in frames.items()
         }
         for chosen in by_key(rows.reset_index(drop=True))
     )
+    return Split._make(_own_people_only(part, frames, layout) for part in parts)
+
+
+def _own_people_only(
+    part: dict[str, pd.DataFrame], whole: Frames, layout: Layout
+) -> dict[str, pd.DataFrame]:
+    """Leave out of a part what also belongs to somebody of another part.
+
+    A row that two people share goes, with the rows that hang on it. A person's own row stays, and
+    only its pointer at somebody else, such as a manager, is blanked.
+    """
+    for name in (*(name for name in layout.keys if name not in layout.links), *layout.links):
+        for link in (*filter(None, [layout.links.get(name)]), *layout.seconds[name]):
+            if part[name].empty:
+                continue
+            own = key_cells(part[name], link.columns)
+            among = (places(own, key_cells(x[link.other], link.keys)) >= 0 for x in (whole, part))
+            is_outside = next(among) & ~next(among)
+            if is_outside.any() and link.other == name:
+                part[name].loc[is_outside, list(link.columns)] = None
+            elif is_outside.any():
+                part[name] = _part(part[name], np.flatnonzero(~is_outside))
+    return part
+
+
+def shared_columns(frames: Frames, group: str | None, schema: SchemaSource | None) -> list[str]:
+    """Return the columns of linked tables by which a row names a second person."""
+    seconds = _layout(frames, group, schema).seconds
+    return [
+        f"{name}.{column}" for name, own in seconds.items() for x in own for column in x.columns
+    ]
+
+
+def _layout(frames: Frames, group: str | None, schema: SchemaSource | None) -> Layout:
+    reading = Reading(schema=schema)
+    return find_layout(frames, {}, person_key(group, reading), reading.file.tables)
 
 
 def _lots_by_place(count: int, seed: int) -> Floats:

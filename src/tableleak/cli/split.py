@@ -82,6 +82,11 @@ def split(
                 len(filled[path]) == len(cells[name])
             )
             print(f"{path}: {len(filled[path]):,} rows{whole}")
+    if linked and (shared := splitting.shared_columns(cells, group, schema)):
+        print(
+            f"Rows name a second person in {', '.join(map(repr, shared))}. Where that is somebody "
+            "of another part, the row was left out, or the key was blanked in a person's own row."
+        )
     if extras := dict.fromkeys(e for own in cells.values() for e in origin_of(own).extras):
         print(f"Left out, as no part of a table: {', '.join(extras)}.")
     train = out / "train" if linked else paths["train", ""]

@@ -8,12 +8,22 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from tableleak.arrays import Bools
 from tableleak.errors import InputError
 from tableleak.io.origin import origin_of, with_origin
 from tableleak.io.read import read_cells
 from tableleak.io.sources import linked_sources
+from tableleak.schema.features import label_codes
 from tableleak.schema.file import FORMAT, SchemaFile, TableEntry
-from tableleak.schema.links import Frames, Layout, find_column, find_layout, places, repeats
+from tableleak.schema.links import (
+    Frames,
+    Layout,
+    find_column,
+    find_layout,
+    key_cells,
+    places,
+    repeats,
+)
 from tableleak.schema.load import SYNTHETIC, load_tables, with_release
 from tableleak.schema.parse import column_key
 from tableleak.schema.reading import Reading
@@ -76,29 +86,41 @@ def person_key(group: str | None, reading: Reading) -> str:
 
 
 def join_people(frames: Frames, layout: Layout, role: str) -> Joined:
-    """Follow the links. In real tables, each must hold for every row."""
+    """Follow the links. In real tables, each must hold for every row that has a key."""
 
-    def cells(table: str, name: str) -> pd.Series:
-        if (own := find_column(frames[table], name)) is None:
+    def cells(table: str, names: Sequence[str]) -> pd.Series:
+        found = {name: find_column(frames[table], name) for name in names}
+        for name in (name for name, own in found.items() if own is None):
             raise InputError(f"The {role} table {table!r} lacks the key column {name!r}.")
-        return frames[table][own]
+        return key_cells(frames[table], [str(own) for own in found.values()])
 
-    joined = Joined({name: cells(name, key) for name, key in layout.keys.items()}, {}, {})
+    def named(table: str, people: pd.Series, is_nobodys: Bools) -> pd.Series:
+        """Give a row that names nobody, as a guest's order does, a person of its own."""
+        own = [f"(no key) {role} {table} {row}" for row in np.flatnonzero(is_nobodys)]
+        people = people.reset_index(drop=True).astype(object) if own else people
+        if own:
+            people[is_nobodys] = own
+        return people
+
+    keyed = {name: cells(name, [key]) for name, key in layout.keys.items()}
+    joined = Joined({n: named(n, own, label_codes(own)[1]) for n, own in keyed.items()}, {}, {})
     faults = []
     for name, link in layout.links.items():
-        own, keys = cells(name, link.column), cells(link.other, link.key)
-        at = places(own, keys)
+        own, keys = cells(name, link.columns), cells(link.other, link.keys)
+        at, is_blank = places(own, keys), label_codes(own)[1]
         joined.found[name] = pd.Series(at >= 0)
         if name not in layout.keys:
-            joined.people[name] = joined.people[link.other].take(at).where(at >= 0)
+            people = joined.people[link.other].take(at).where(at >= 0)
+            joined.people[name] = named(name, people, is_blank)
         holder, key, twice = (
-            (name, link.column, own) if link.is_owned else (link.other, link.key, keys)
+            (name, link.columns, own) if link.is_owned else (link.other, link.keys, keys)
         )
-        if orphans := int((at < 0).sum()):
+        if orphans := int(((at < 0) & ~is_blank).sum()):
             joined.broken[name] = joined.broken.get(name, BrokenLinks())._replace(orphans=orphans)
             faults.append(
                 f"The {role} table {name!r} has orphan rows: in {orphans:,} of them, "
-                f"{link.column!r} matches no row of {link.other!r}. Remove them, or add those rows."
+                f"{_listed(link.columns)} matches no row of {link.other!r}. Remove them, or add "
+                "those rows."
             )
         if count := repeats(twice):
             joined.broken[holder] = joined.broken.get(holder, BrokenLinks())._replace(
@@ -106,11 +128,15 @@ def join_people(frames: Frames, layout: Layout, role: str) -> Joined:
             )
             faults.append(
                 f"The {role} table {holder!r} has repeated keys: {count:,} of its rows have the "
-                f"{key!r} of an earlier row. Give each row a key of its own."
+                f"{_listed(key)} of an earlier row. Give each row a key of its own."
             )
     if faults and role != SYNTHETIC:
         raise InputError(*faults)
     return joined
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(map(repr, names))
 
 
 def load_linked(
@@ -185,7 +211,8 @@ def _with_person(
     cells, link = frame.copy(deep=False), layout.links.get(name)
     if find_column(frame, key) is None:
         cells[key] = _JOINED if is_release else joined.people[name].array
-    if is_release and link and not link.is_owned and (own := find_column(frame, link.column)):
+    is_single = link and not link.is_owned and len(link.columns) == 1
+    if is_release and link and is_single and (own := find_column(frame, link.columns[0])):
         cells[own] = np.where(joined.found[name], _JOINED, frame[own].astype("str"))
     return with_origin(cells, origin_of(frame))
 
@@ -228,10 +255,20 @@ def _check_schema(file: SchemaFile, frames: Frames) -> None:
         raise InputError(*faults)
 
 
+def _is_undeclared(column: str, table: str, reading: Reading) -> bool:
+    said = [*reading.file.columns, *reading.file.tables.get(table, TableEntry()).columns]
+    return not {column_key(column), column_key(f"{table}.{column}")} & set(map(column_key, said))
+
+
 def _reading(reading: Reading, name: str, frame: pd.DataFrame, layout: Layout) -> Reading:
     """Return what the user says of one table. Its keys are identifiers."""
-    kinds = {link.key: "identifier" for link in layout.links.values() if link.other == name}
-    kinds |= {layout.links[name].column: "identifier"} if name in layout.links else {}
+    keys = [link.keys for link in layout.links.values() if link.other == name]
+    keys += [link.columns for link in (layout.links.get(name), *layout.seconds[name]) if link]
+    # The parts of a key of several columns, such as a branch and a number, mean something too.
+    kinds = {
+        column: "category" for column in layout.codes[name] if _is_undeclared(column, name, reading)
+    }
+    kinds |= {own[0]: "identifier" for own in keys if len(own) == 1}
     kinds |= {layout.keys[name]: "identifier"} if name in layout.keys else {}
     kinds |= {own: k for n, k in reading.kinds.items() if (own := own_name(n, name, frame))}
     ignore = [reading.ignore] if isinstance(reading.ignore, str) else reading.ignore

@@ -38,7 +38,9 @@ def _sections(data: Datasets, joins: Joins, file: SchemaFile) -> Iterator[str]:
             yield "lookup = true"
             continue
         if (link := joins.layout.links.get(name)) and name not in joins.layout.keys:
-            yield f"links = {{ {_quoted(link.column)} = {_quoted(f'{link.other}.{link.key}')} }}"
+            pairs = zip(link.columns, link.keys, strict=True)
+            listed = (f"{_quoted(own)} = {_quoted(f'{link.other}.{key}')}" for own, key in pairs)
+            yield f"links = {{ {', '.join(listed)} }}"
         if name in file.tables and not file.tables[name].parent:
             yield "parent = false"
         yield f"[tables.{_quoted(name)}.columns]"
