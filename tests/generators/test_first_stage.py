@@ -73,6 +73,14 @@ def test_a_person_gives_one_row_to_the_second_stage(trained_on):
     assert "'who'" in " ".join(generator.scope.sentences(generator.budget, 1))
 
 
+def test_a_backbone_learns_redrawn_rows_first_too(backbones, monkeypatch):
+    monkeypatch.setattr(first_stage, "_BACKBONES_ROWS", 200)
+    options = {"backbone": backbones["gpt2"], "lora": 4, "epochs": 1, "learning_rate": 0.02}
+    real = pd.DataFrame({"age": [3, 4] * 100, "job": "clerk"})
+    generator = make_generator("text", **options, epsilon=8).fit(real, seed=0)
+    assert generator.sample(10, seed=0)["age"].isin([3, 4]).all() and generator.budget["redraw_rho"]
+
+
 def test_a_public_schema_keeps_its_domain_and_gets_its_rules_kept():
     schema = SCHEMA | {"rules": ["low <= high"]}
     with pytest.raises(InputError, match="keeps no rules"):
