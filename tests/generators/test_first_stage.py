@@ -71,11 +71,17 @@ def test_a_person_gives_one_row_to_the_second_stage(trained_on):
     generator = make_generator(**QUICK, group="who").fit(real, seed=0)
     assert len(trained_on[0]) == 200 and generator.budget["sample_rate"] == 1 / 2
     assert "'who'" in " ".join(generator.scope.sentences(generator.budget, 1))
+    for ignoring in (
+        {"reading": tableleak.Reading(ignore=["who"])},
+        {"schema": {"format": 2, "columns": {"who": {"ignore": True}}}},
+    ):
+        with pytest.raises(InputError, match="ignore"):
+            make_generator(**QUICK, group="who", **ignoring).fit(real)
 
 
 def test_a_backbone_learns_redrawn_rows_first_too(backbones, monkeypatch):
     monkeypatch.setattr(first_stage, "_BACKBONES_ROWS", 200)
-    options = {"backbone": backbones["gpt2"], "lora": 4, "epochs": 1, "learning_rate": 0.02}
+    options = {"backbone": backbones["gpt2"], "epochs": 1, "learning_rate": 0.01}
     real = pd.DataFrame({"age": [3, 4] * 100, "job": "clerk"})
     generator = make_generator("text", **options, epsilon=8).fit(real, seed=0)
     assert generator.sample(10, seed=0)["age"].isin([3, 4]).all() and generator.budget["redraw_rho"]

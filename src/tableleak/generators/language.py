@@ -141,6 +141,8 @@ class LanguageGenerator:
         else:
             table = training_table(train, self.reading, self.group)
             real, person = table.frame, find_people(table)[0]
+            if table.group and table.group not in table.columns:
+                raise InputError(f"People cannot be protected while {table.group!r} is ignored.")
         checkpoint, stored, entropy = self._begin(real, seed)
         rng, facts = np.random.default_rng(entropy), stored[0] if stored else {}
         drawing, choosing = rng.spawn(2)

@@ -176,8 +176,12 @@ def _declared(
         chosen[position] = Entry(Kind(kind), role, ignore=bool(stated and stated.ignore))
     if group is not None:
         position = column_position(known, group, "--group")
-        is_ignored = position in chosen and chosen[position].ignore
-        chosen[position] = Entry(Kind.IDENTIFIER, Role.PERSON, ignore=is_ignored)
+        if position in chosen and chosen[position].ignore:
+            raise InputError(
+                f"The schema ignores {group!r}, which says whose each row is. Remove `ignore`: "
+                "a table that tableleak makes has made-up values there."
+            )
+        chosen[position] = Entry(Kind.IDENTIFIER, Role.PERSON)
     return chosen, group
 
 
