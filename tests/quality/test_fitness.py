@@ -65,6 +65,7 @@ def shifted(table, name, by):
         (trial(2, 1700).query("spent > 0"), "columns", ["'spent'"]),
         (trial(2).assign(entered=trial(3).entered), "rules", ["'entered', 'days' (limit)"]),
         (shifted(trial(2), "called", pd.Timedelta("5h")), "columns", ["called (time of day)"]),
+        (shifted(trial(2), "age", 900 * (np.arange(1000) < 8)), "columns", ["mean of 'age'"]),
         (trial(2, 8), "columns", ["would have to move"]),
         (shifted(trial(2), "key", "00"), "rules", ["'key' (form of identifiers)"]),
     ],

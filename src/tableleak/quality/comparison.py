@@ -102,6 +102,7 @@ class QualityMeter:
             quality,
             columns=[*self._blanked(), *columns],
             pairs=worst,
+            means=damage.means(pairs, self._sizes(made)),
             rules=self._rules.measure(frame),
         )
         quality = replace(quality, measures=measures)

@@ -86,6 +86,19 @@ def by_column(
     return columns, pairs[:_WORST_PAIRS]
 
 
+def means(pairs: Mapping[str, Pair], sizes: Sequence[int]) -> list[Damage]:
+    """Return how far each mean is off, in real standard deviations. Bins miss a few wild values."""
+    sides = {name: own.standardised() for name, own in pairs.items() if own.is_ordered}
+    error, found = float(np.sqrt(sum(1 / size for size in sizes))), []
+    for name, (real, other) in sides.items():
+        if not (np.isnan(real).all() or np.isnan(other).all()):
+            chance = error / float(np.sqrt(np.mean(~np.isnan(real))))
+            limit = -float(ndtri(_FALSE_FAULTS / 2 / len(sides))) * chance
+            off = abs(float(np.nanmean(other.clip(-1e6, 1e6))))
+            found.append(Damage("mean", [name], off, chance * float(np.sqrt(2 / np.pi)), limit))
+    return worst_first(found)
+
+
 def worst_first(found: Sequence[Damage]) -> list[Damage]:
     return sorted(found, key=lambda own: (-own.shortfall, -own.excess))
 

@@ -31,7 +31,7 @@ def judged(quality: Quality) -> Quality:
     sizes = [x for name, x in quality.items() if name.rpartition("/")[2] == "effect_size"]
     utilities = [x for name, x in quality.items() if name.rpartition("/")[2] == "utility"]
     faults = {
-        "columns": [*map(_moved, quality.columns)],
+        "columns": [*map(_moved, quality.columns), *map(_shifted, quality.means)],
         "pairs": [*map(_moved, quality.pairs)],
         "people": [_moved(own, "people") for own in quality.people],
         "kept": [*_changed(kept)],
@@ -97,6 +97,13 @@ def _moved(damage: Damage, unit: str = "rows") -> Fault:
     return damage.shortfall, (
         f"In {names}, {damage.value:.0%} of the {unit} would have to move to match real ones, "
         f"where chance explains {damage.limit or 0:.0%}."
+    )
+
+
+def _shifted(damage: Damage) -> Fault:
+    return damage.shortfall, (
+        f"The mean of {damage.columns[0]!r} is off by {damage.value:.2g} standard deviations, "
+        f"where chance explains {damage.limit or 0:.2g}."
     )
 
 

@@ -31,7 +31,7 @@ def linked_quality(linked: Datasets, target: str | None, seed: int) -> Quality:
     }
     people: dict[str, Summaries] = {"synthetic": {}, "train": {}}
     whole, measures = Quality({}), dict[str, Measure]()
-    damaged: dict[str, list[Damage]] = {"columns": [], "pairs": [], "rules": []}
+    damaged: dict[str, list[Damage]] = {"columns": [], "pairs": [], "rules": [], "means": []}
     regressions, factors = list[RegressionPair](), []
     for name, tables in linked.tables.items():
         own = {role: each[name] for role, each in person.items()}
@@ -50,7 +50,9 @@ def linked_quality(linked: Datasets, target: str | None, seed: int) -> Quality:
         whole = found if name in targets else whole
         if np.ptp((sizes := [each[f"{name}.rows"] for each in people.values()])[0].real):
             measures[f"{name}/rows_per_person"] = Measure(*(wasserstein([x]) for x in sizes))
-    columns, worst, rules = map(worst_first, damaged.values())
-    whole = replace(whole, measures=measures, columns=columns, pairs=worst, rules=rules)
+    columns, worst, rules, means = map(worst_first, damaged.values())
+    whole = replace(
+        whole, measures=measures, columns=columns, pairs=worst, rules=rules, means=means
+    )
     whole = with_people(whole, people["synthetic"], people["train"], seeded(seed))
     return judged(replace(whole, regressions=regressions, widen=max(factors, default=None)))

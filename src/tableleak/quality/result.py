@@ -123,6 +123,8 @@ class Quality(Mapping[str, Measure]):
     """The same for the worst pairs of columns."""
     rules: list[Damage] = field(default_factory=list)
     """The share of rows that break each rule of the training table."""
+    means: list[Damage] = field(default_factory=list)
+    """How far each mean is off. These alone are no shares, but real standard deviations."""
     people: list[Damage] = field(default_factory=list)
     """As `columns` and `pairs`, for the worst summaries of whole people."""
     regressions: list[RegressionPair] = field(default_factory=list)
