@@ -179,6 +179,13 @@ def test_rows_that_look_like_one_persons_are_asked_about(tmp_path, capsys):
     assert run_cli(*line, "--one-row-each") != 2
 
 
+@pytest.mark.parametrize("group", ["who", None])
+def test_the_key_of_people_with_several_rows_cannot_be_ignored(data, group):
+    visits = data.assign(who=[f"p{n // 2}@example.com" for n in range(len(data))])
+    with pytest.raises(tableleak.InputError, match="whose each row is"):
+        tableleak.release(visits, group=group, reading=tableleak.Reading(ignore=["who"]))
+
+
 def test_rows_that_were_repeated_as_weights_hand_on_no_value():
     people = patients(600, 0)
     made = tableleak.release(people.loc[[*range(600), *[0, 1, 2] * 12]], 0, **FEW)

@@ -73,6 +73,7 @@ def release_table(
     """Redraw the training table of `data`, at a lower epsilon each time that the audit fails."""
     train, rng = data.lone["train"].without_ignored(), _noise_source(request)
     _check_rows(request.rows, train)
+    _refuse_ignored_people(data.lone, train)
     refuse_unnamed_people(train)
     target = request.target and data.lone.find(request.target, "--target").name
     keep = checked_formulas(train, request.keep)
@@ -144,6 +145,20 @@ def _noise_source(request: Request) -> np.random.Generator:
         return rng
     names = hashlib.sha256("".join(sorted(issue.name for issue in request.earlier)).encode())
     return np.random.default_rng([request.seed, int(names.hexdigest(), 16)])
+
+
+def _refuse_ignored_people(tables: Tables, kept: Table) -> None:
+    """Refuse to leave out the column that says whose each row is, since nobody would be whole."""
+    whole = tables["train"]
+    key, people = find_people(whole)
+    if key is None or people is None or key in kept.columns or people.max() + 1 == len(people):
+        return
+    if key == whole.group or not (tables.reading.one_row_each or kept.group):
+        raise InputError(
+            f"Column {key!r} is ignored, but it may say whose each row is, and a guarantee by row "
+            "would not protect those people. Do not ignore it: the new table has made-up values "
+            "there. If it names nobody, pass --one-row-each and no --group."
+        )
 
 
 def _check_rows(rows: int | None, train: Table) -> None:
