@@ -1,2 +1,2 @@
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 """A signed report names it, so it is raised with every change that can alter a verdict."""
