@@ -49,6 +49,8 @@ class ScratchFolder:
         if self._running is not None:
             _end(self._running)
         self._finalize()
+        # Another thread may have closed it while its owner was still writing there.
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def run(self, words: list[str], folder: Path, timeout: float) -> None:
         """Run a program in `folder`. What it prints may quote real rows, so no error repeats it."""

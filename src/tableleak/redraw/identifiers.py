@@ -171,10 +171,10 @@ def learn_lookalikes(gate: Gate, name: str) -> Lookalikes:
         return {"cell": cells, "outline": each_cell(_outline, cells)}
 
     view = gate.derive(outlined)
-    blank, filled = view.counts(lambda rows: (rows["outline"] != "").astype(np.int64), 2, 0.15)
-    blank_share = blank / (blank + max(filled, 1)) if blank > 3 * gate.sigma(0.15) else 0.0
+    blank, filled = view.counts(lambda rows: (rows["outline"] != "").astype(np.int64), 2, 0.1)
+    blank_share = blank / (blank + max(filled, 1)) if blank > 3 * gate.sigma(0.1) else 0.0
     view = view.where(lambda rows: rows["outline"] != "")
-    texts, counts = view.common(lambda rows: rows["outline"], 0.25)
+    texts, counts = view.common(lambda rows: rows["outline"], 0.22)
     outlines = [Outline(*own) for own in zip(texts.tolist(), counts.tolist(), strict=True)]
     numbers = {outline.text: number for number, outline in enumerate(outlines)}
 
@@ -191,7 +191,7 @@ def learn_lookalikes(gate: Gate, name: str) -> Lookalikes:
         return {"key": keys}, np.repeat(firsts, np.array([len(own) for own in lists], np.int64))
 
     if outlines:
-        keys, counts = view.regroup(listed).common(lambda rows: rows["key"], 0.5, once=True)
+        keys, counts = view.regroup(listed).common(lambda rows: rows["key"], 0.6, once=True)
         for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
             number, at, value = key.split(" ")
             outline = outlines[int(number)]
@@ -200,8 +200,8 @@ def learn_lookalikes(gate: Gate, name: str) -> Lookalikes:
                 outline.lengths[int(at)][int(value[1:])] = count
             elif count >= max(_WORD_PEOPLE, _WORD_SHARE * outline.people):
                 outline.words[int(at)][value] = count
-    firsts = view.counts(lambda rows: each_cell(_first_digit, rows["cell"]).astype(int), 10, 0.1)
-    is_spare = firsts < max(min(2 * gate.sigma(0.1), firsts.max() / 5), 0.5)
+    firsts = view.counts(lambda rows: each_cell(_first_digit, rows["cell"]).astype(int), 10, 0.08)
+    is_spare = firsts < max(min(2 * gate.sigma(0.08), firsts.max() / 5), 0.5)
     return Lookalikes(outlines, float(blank_share), "".join(map(str, np.flatnonzero(is_spare))))
 
 

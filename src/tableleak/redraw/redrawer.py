@@ -94,6 +94,7 @@ class Redrawer:
         analysed = {name for analysis in aims.analyses for name in analysis.names}
         margins = _ANALYSED_SHARE if analysed else _MARGINS_SHARE
         study.fit(scales, margins * len(scales) / max(1, len(scales) + helpers), analysed)
+        study.reserve = reserve = MODEL_SHARE + _MARGINS_SHARE - margins
         study.mend(_MENDING_SHARE, analysed)
         pairs = self._take_labels_apart(study, [n for n in scales if types[n].holder != "nested"])
         markers = find_markers(study, sources)
@@ -109,9 +110,9 @@ class Redrawer:
         self.form = blank_form(blank, finished_types(blank, study.margins, markers))
         """A table without rows, which spells new ones."""
 
-        study.reserve = MODEL_SHARE + (_HISTORY_SHARE if has_histories else 0)
+        study.reserve = reserve + (_HISTORY_SHARE if has_histories else 0)
         finder = RuleFinder(study, stated)
-        study.reserve = MODEL_SHARE
+        study.reserve = reserve
         self.rules = finder.rules.among(self.roles)
         """The rules that a table of these columns can be held to."""
         history = self._learn_history(study, key) if key and has_histories else None
