@@ -50,6 +50,17 @@ def test_a_kept_analysis_is_within_half_a_standard_error(outcome):
     assert np.mean(off) < 0.5
 
 
+def test_a_rare_outcome_of_a_kept_analysis_is_not_taken_for_a_slip():
+    rng = np.random.default_rng(0)
+    group = rng.choice([*"abc"], 900)
+    real = pd.DataFrame(
+        {"group": group, "ill": rng.random(900) < np.where(group == "a", 0.025, 0.5)}
+    )
+    for seed in range(4):
+        made = drawn(real, seed, keep=("ill ~ group",))
+        assert 0 < made.ill[made.group == "a"].mean() < 0.07
+
+
 def test_a_kept_analysis_of_a_survey_is_the_weighted_one():
     real = cohort(0, 1500)
     real["w"] = np.where(real.a > 0, 3.0, 1.0)

@@ -45,6 +45,15 @@ class Analysis:
             for place, name in enumerate(self.names)
         }
 
+    @property
+    def effects(self) -> list[set[str]]:
+        """Each pair of a column of the outcome and another column."""
+        places = {int(own) for own in re.findall(r"\bc(\d+)\b", " ".join(self.outcomes))}
+        outcomes = {name for place, name in enumerate(self.names) if place in places}
+        return [
+            {own, name} for own in sorted(outcomes) for name in self.names if name not in outcomes
+        ]
+
     def spelled(self, expression: str) -> str:
         """Return an expression with its columns' own names."""
         named = re.sub(

@@ -111,7 +111,7 @@ class Redrawer:
         """A table without rows, which spells new ones."""
 
         study.reserve = reserve + (_HISTORY_SHARE if has_histories else 0)
-        finder = RuleFinder(study, stated)
+        finder = RuleFinder(study, stated, [x for own in aims.analyses for x in own.effects])
         study.reserve = reserve
         self.rules = finder.rules.among(self.roles)
         """The rules that a table of these columns can be held to."""

@@ -40,9 +40,15 @@ _HEAPED = 0.2  # a number with this share of its rows on heaps would lose them t
 
 
 class RuleFinder:
-    """Finds the rules among the columns that a study has now. `rules` can be checked on a table."""
+    """Finds the rules among the columns that a study has now. `rules` can be checked on a table.
 
-    def __init__(self, study: Study, stated: Sequence[Stated]) -> None:
+    The pairs of columns in `effects` get no implication. Noise hides a rare outcome in a small
+    group, and a rule against it would make that effect infinite.
+    """
+
+    def __init__(
+        self, study: Study, stated: Sequence[Stated], effects: Sequence[set[str]] = ()
+    ) -> None:
         self.study = study
         self.limits = find_limits(study)
         self.inquiry = inquiry = Inquiry(study)
@@ -74,7 +80,7 @@ class RuleFinder:
         inquiry.accept(*self.combinations)
         joined = [set(rule.names) for rule in self.combinations]
         self.pairs = [x for x in self.pairs if not any(set(x.names) <= own for own in joined)]
-        settled += joined
+        settled += [*joined, *effects]
         self.pairs += find_implications(inquiry, levels, [*settled, *(set(x.names) for x in found)])
 
     @property
